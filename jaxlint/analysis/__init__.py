@@ -1,0 +1,1 @@
+"""From text to facts: one summary per module, linked into one program."""

@@ -1,0 +1,100 @@
+"""What the linker saw happen. Checks are queries over these and the graph."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from jaxlint.analysis.graph import Context, Reach, Site
+from jaxlint.analysis.values import Array, Box, Cached, Cell, Jitted, Resize, Value
+
+
+class Novelty(NamedTuple):
+    """A reason for a cache key to be new: an object's birth, or a quantity that changes."""
+
+    what: str
+    born: int = 0
+    cell: Cell | None = None
+    site: Site | None = None
+
+
+@dataclass(slots=True)
+class Compile:
+    """A place that compiles, with the parts of its cache key that may be new each time."""
+
+    kind: Literal["jit", "control", "static", "library"]
+    site: Site
+    api: str
+    start: Reach
+    novelties: list[Novelty]
+    wrapper: Jitted | None = None
+    argument: str = ""
+
+
+@dataclass(slots=True)
+class Reshape:
+    """An array whose shape follows a changing quantity reaches JAX."""
+
+    resize: Resize
+    site: Site
+    start: Reach
+
+
+@dataclass(slots=True)
+class Store:
+    """A device value is added to a container."""
+
+    site: Site
+    start: Reach
+    box: Box
+    box_born: int
+    leaves: list[Array]
+    label: str
+    key: Cell | None = None
+
+
+@dataclass(slots=True)
+class Capture:
+    """Traced code uses an array that is not one of its arguments."""
+
+    site: Site
+    context: Context
+    value: Value
+    label: str
+    as_weights: bool = False
+
+
+@dataclass(slots=True)
+class CacheEntry:
+    """An unbounded cache stores something that holds device memory."""
+
+    cache: Cached
+    start: Reach
+    name: str
+    novelties: list[Novelty]
+    holds: str
+
+
+@dataclass(slots=True)
+class Escape:
+    """A tracer is stored in something older than its trace."""
+
+    site: Site
+    context: Context
+    trace: Context
+    label: str
+
+
+@dataclass(slots=True)
+class Facts:
+    compiles: list[Compile] = field(default_factory=list)
+    reshapes: list[Reshape] = field(default_factory=list)
+    stores: list[Store] = field(default_factory=list)
+    captures: list[Capture] = field(default_factory=list)
+    cache_entries: list[CacheEntry] = field(default_factory=list)
+    escapes: list[Escape] = field(default_factory=list)
+    breakpoints: list[tuple[Site, Context]] = field(default_factory=list)
+    wrappers: dict[Context, Jitted] = field(default_factory=dict)
+    """The jitted function behind each outermost trace that has one."""
+    failures: dict[str, Exception] = field(default_factory=dict)
+    """Files that the linker could not finish, with the cause."""

@@ -1,0 +1,189 @@
+"""The graph of who runs what, and the questions "repeated?" and "traced?" that it answers.
+
+A context is one root, call, loop or trace. Calls with like arguments share a context, so the graph
+stays about as large as the program however many chains of calls run through it.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from jaxlint.analysis.summary import Function
+
+
+class Site(NamedTuple):
+    path: str
+    at: int
+
+
+class Kind(Enum):
+    ROOT = auto()
+    """A module's top level, or a function that nothing in sight calls."""
+    CALL = auto()
+    LOOP = auto()
+    ONCE = auto()
+    """Cached or lazily initialised: the loops around it do not repeat it."""
+    TRACE = auto()
+    """Under a JAX transform."""
+    OPAQUE = auto()
+    """Behind a decorator that might trace or cache it."""
+
+
+class Over(Enum):
+    """What a loop runs over."""
+
+    STEPS = auto()
+    """`range`, `while` or a data iterator."""
+    NUMBERS = auto()
+    COLLECTION = auto()
+    """Models, configurations, layers, names."""
+    UNKNOWN = auto()
+
+
+class Edge(NamedTuple):
+    caller: Context
+    call: Site | None = None
+    follows: tuple[int, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Context:
+    kind: Kind
+    started: int
+    site: Site | None = None
+    name: str = ""
+    function: Function | None = None
+    edges: list[Edge] = field(default_factory=list)
+    """The ways in. The first is the one by which the linker came."""
+    children: list[Context] = field(default_factory=list)
+    ended: int = 0
+    over: Over = Over.UNKNOWN
+    counts: bool = False
+    """For a loop: whether its passes count as repetition. A test's or a layer stack's do not."""
+    sweeps_shapes: bool = False
+    compiles: bool = False
+    """For a trace: whether it is compiled, as `jit` and `scan` are and `grad` is not."""
+    shows_eager: bool = False
+    """Whether it does something that traced code would not, such as plot or convert an array."""
+    differentiates: bool = False
+    live: bool = False
+    eager: bool = False
+    repeated: bool = False
+
+    @property
+    def parent(self) -> Context | None:
+        return self.edges[0].caller if self.edges else None
+
+    def attach(self, edge: Edge) -> None:
+        self.edges.append(edge)
+        edge.caller.children.append(self)
+
+    def outwards(self) -> Iterator[Context]:
+        """This context and those around it, by the way the linker came."""
+        context: Context | None = self
+        while context:
+            yield context
+            context = context.parent
+
+
+class Step(NamedTuple):
+    """One call on the way from a loop down to a site."""
+
+    call: Site
+    callee: str
+    inner: Step | None
+
+
+class Reach(NamedTuple):
+    """A context from which a site is reached, and the calls between."""
+
+    context: Context
+    follows: tuple[int, ...] = ()
+    steps: Step | None = None
+
+    def through(self, edge: Edge) -> Reach:
+        if edge.call is None:
+            return Reach(edge.caller, self.follows, self.steps)
+        return Reach(edge.caller, edge.follows, Step(edge.call, self.context.name, self.steps))
+
+    def calls(self) -> Iterator[Step]:
+        step = self.steps
+        while step:
+            yield step
+            step = step.inner
+
+    @property
+    def is_sweep(self) -> bool:
+        """Whether each pass of this loop builds a different program, which has to compile."""
+        loop = self.context
+        followed = loop.site is not None and loop.site.at in self.follows
+        return loop.sweeps_shapes or (followed and loop.over is Over.COLLECTION)
+
+
+def birthplace(start: Reach, born: int) -> Reach:
+    """Go out to the innermost context that was already running at the tick `born`."""
+    reach = start
+    while reach.context.started > born and reach.context.edges:
+        if reach.context.kind is Kind.ONCE:
+            break
+        reach = reach.through(reach.context.edges[0])
+    return reach
+
+
+def loops_around(start: Reach) -> Iterator[Reach]:
+    """The loops that repeat `start`, by any chain of calls, nearest first."""
+    queue, seen = deque([start]), {(start.context, start.follows)}
+    while queue:
+        reach = queue.popleft()
+        context = reach.context
+        if not context.repeated:
+            continue
+        if context.counts:
+            yield reach
+        for edge in context.edges:
+            outer = reach.through(edge)
+            if (outer.context, outer.follows) not in seen:
+                seen.add((outer.context, outer.follows))
+                queue.append(outer)
+
+
+def ancestors(start: Context) -> set[Context]:
+    """Every live context from which `start` can be reached, itself included."""
+    found, stack = {start}, [start]
+    while stack:
+        for edge in stack.pop().edges:
+            if edge.caller.live and edge.caller not in found:
+                found.add(edge.caller)
+                stack.append(edge.caller)
+    return found
+
+
+def settle(roots: list[Context]) -> None:
+    """Work out `live`, `eager` and `repeated`, once the whole program is linked.
+
+    A function was only assumed to be an entry point if a later root turns out to call it.
+    """
+    called: set[Function | None] = set()
+    live: list[Context] = []
+    for root in reversed(roots):
+        if root.function is None or root.function not in called:
+            reached = _spread([root], "live", None)
+            called.update(context.function for context in reached)
+            live += reached
+    _spread((context for context in live if context.shows_eager), "eager", Kind.OPAQUE)
+    _spread((context for context in live if context.counts), "repeated", Kind.ONCE)
+
+
+def _spread(starts: Iterable[Context], flag: str, barrier: Kind | None) -> list[Context]:
+    reached, stack = [], list(starts)
+    while stack:
+        context = stack.pop()
+        if not getattr(context, flag):
+            setattr(context, flag, True)
+            reached.append(context)
+            stack += (child for child in context.children if child.kind is not barrier)
+    return reached

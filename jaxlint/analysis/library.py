@@ -1,0 +1,310 @@
+"""What the calls of JAX and the libraries around it do: the one table that knows their names.
+
+A path ends in `()` for the result of a call, so `optax.lbfgs().update` is that optimiser's method.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from itertools import product
+
+from jaxlint.analysis.behaviours import (
+    Arg,
+    Behaviour,
+    Compiles,
+    Control,
+    Jit,
+    Maker,
+    Plain,
+    Traces,
+    Trait,
+    Transform,
+)
+
+ECOSYSTEM = frozenset(
+    {"jax", "flax", "equinox", "optax", "numpyro", "haiku", "diffrax", "blackjax", "jaxopt", "chex"}
+)
+"""Importing one of these makes a file worth analysing."""
+
+_ALIASES = {
+    "jax.experimental.pjit.pjit": "jax.pjit",
+    "jax.experimental.shard_map.shard_map": "jax.shard_map",
+    "jax.experimental.io_callback": "jax.io_callback",
+    "jax.tree_util.tree_map": "jax.tree.map",
+    "jax.tree_map": "jax.tree.map",
+    "jax.tree_multimap": "jax.tree.map",
+    "jax.tree_util.tree_leaves": "jax.tree.leaves",
+    "jax.tree_leaves": "jax.tree.leaves",
+    "jax.ad_checkpoint.checkpoint": "jax.checkpoint",
+    "flax.experimental.nnx": "flax.nnx",
+    "numpyro.infer.svi.SVI": "numpyro.infer.SVI",
+    "numpyro.infer.mcmc.MCMC": "numpyro.infer.MCMC",
+    "numpyro.infer.util.Predictive": "numpyro.infer.Predictive",
+    "numpyro.infer.util.log_likelihood": "numpyro.infer.log_likelihood",
+    "numpy.random.default_rng()": "numpy.random.Generator()",
+    "numpy.random.RandomState()": "numpy.random",
+    "typing_extensions": "typing",
+    "pylab": "matplotlib.pyplot",
+}
+
+_FUN = Arg(0, "f")
+_BRANCHES = (Arg(1, "true_fun"), Arg(2, "false_fun"))
+_WHILE = (Arg(0, "cond_fun"), Arg(1, "body_fun"))
+_RECORD = Trait.RECORD | Trait.BY_VALUE | Trait.PYTREE
+_REDUCTIONS = "sum,mean,max,min,std,var,prod,all,any,argmax,argmin"
+
+_SOLVERS = "GradientDescent,ProjectedGradient,LBFGS,BFGS,GaussNewton,LevenbergMarquardt,Bisection"
+
+_ENTRIES: dict[str, Behaviour] = {
+    # Compiling.
+    "jax.{jit,pjit}": Jit(),
+    "jax.pmap": Jit(keeps=True, static_positions="static_broadcasted_argnums"),
+    "flax.nnx.jit": Jit(cache="wrapper"),
+    "flax.nnx.{pmap,scan}": Jit(
+        cache="wrapper", keeps=True, static_positions="static_broadcasted_argnums"
+    ),
+    "equinox.filter_{jit,pmap}": Jit(cache="equality", keeps=True, filters=True),
+    "jax.lax.scan": Control((_FUN,)),
+    "jax.lax.cond": Control(_BRANCHES, branches=True),
+    "jax.lax.switch": Control((Arg(1, "branches"),), branches=True),
+    "jax.lax.while_loop": Control(_WHILE),
+    "jax.lax.fori_loop": Control((Arg(2, "body_fun"),)),
+    "jax.lax.map": Control((_FUN,), always=True),
+    "flax.nnx.cond": Control(_BRANCHES, always=True, branches=True),
+    "flax.nnx.switch": Control((Arg(1, "branches"),), always=True, branches=True),
+    "flax.nnx.while_loop": Control(_WHILE, always=True),
+    "flax.nnx.fori_loop": Control((Arg(2, "body_fun"),), always=True),
+    "jax.{pure_callback,io_callback}": Control((Arg(0, "callback"),), host=True),
+    # Transforms.
+    "jax.{grad,jacfwd,jacrev,jacobian,hessian}": Transform("grad"),
+    "jax.value_and_grad": Transform("value_and_grad"),
+    "jax.vmap": Transform("batch"),
+    "jax.{checkpoint,remat,named_call,custom_jvp,custom_vjp}": Transform(),
+    "jax.experimental.checkify.checkify": Transform("trace"),
+    "jax.{shard_map,make_jaxpr,xla_computation,numpy.vectorize}": Transform("trace"),
+    "jax.experimental.pallas.{pallas_call,when,loop}": Transform("trace"),
+    "flax.nnx.grad": Transform("grad"),
+    "flax.nnx.value_and_grad": Transform("value_and_grad"),
+    "flax.nnx.vmap": Transform("batch"),
+    "flax.nnx.remat": Transform(),
+    "flax.nnx.shard_map": Transform("trace"),
+    "flax.linen.{jit,scan,vmap,remat,checkpoint}": Transform("trace"),
+    "haiku.{transform,transform_with_state,multi_transform}": Transform("trace"),
+    "equinox.filter_{grad,jacfwd,jacrev,hessian}": Transform("grad", pytree=True),
+    "equinox.filter_value_and_grad": Transform("value_and_grad", pytree=True),
+    "equinox.filter_vmap": Transform("batch", pytree=True),
+    "equinox.filter_{checkpoint,custom_jvp,custom_vjp}": Transform(pytree=True),
+    "equinox.filter_make_jaxpr": Transform("trace", pytree=True),
+    "jax.{eval_shape,jvp,vjp,linearize,linear_transpose,closure_convert}": Traces(),
+    "jax.lax.{associative_scan,reduce,reduce_window}": Traces(),
+    "flax.{linen.cond,linen.switch,linen.while_loop,nnx.eval_shape}": Traces(),
+    "haiku.{scan,cond,switch,while_loop,fori_loop,eval_shape}": Traces(),
+    "equinox.{filter_eval_shape,filter_jvp,filter_vjp,filter_closure_convert}": Traces(),
+    "equinox.internal.{scan,while_loop}": Traces(),
+    "numpyro.contrib.control_flow.{scan,cond}": Traces(),
+    "optax.GradientTransformation{,ExtraArgs}": Traces(),
+    "{jax.tree_util,equinox}.Partial": Plain.PYTREE_PARTIAL,
+    "jax.debug.breakpoint": Plain.BREAKPOINT,
+    "jax.disable_jit": Plain.DISABLES_JIT,
+    "jax.lax.{psum,pmean,pmax,pmin,all_gather,ppermute,axis_index}": Plain.ONLY_TRACED,
+    "haiku.{get_parameter,get_state,next_rng_key,Linear,Conv2D,nets.MLP}": Plain.ONLY_TRACED,
+    # Making arrays.
+    "{jax.numpy,numpy}.{zeros,ones,empty}": Maker(Arg(0, "shape"), dtype=1),
+    "{jax.numpy,numpy}.full": Maker(Arg(0, "shape"), dtype=2),
+    "{jax.numpy,numpy}.{zeros,ones,empty,full}_like": Maker("like"),
+    "{jax.numpy,numpy}.{eye,identity,tri}": Maker("square"),
+    "{jax.numpy,numpy}.arange": Maker("range"),
+    "{jax.numpy,numpy}.{linspace,logspace}": Maker("count"),
+    "jax.random.{normal,uniform,randint,gumbel,exponential,laplace,rademacher}": Maker(
+        Arg(1, "shape"), dtype=2
+    ),
+    "jax.random.bernoulli": Maker(Arg(2, "shape"), itemsize=1),
+    "jax.random.truncated_normal": Maker(Arg(3, "shape"), dtype=4),
+    "jax.random.split": Maker(Arg(1, "num"), itemsize=8),
+    "numpy.random.{rand,randn}": Maker("dimensions"),
+    "numpy.random{,.Generator()}.{random,standard_normal}": Maker(Arg(0, "size"), dtype=1),
+    "numpy.random{,.Generator()}.{normal,uniform,randint,integers}": Maker(Arg(2, "size")),
+    # Working on arrays.
+    f"{{jax.numpy,numpy}}.{{{_REDUCTIONS},median,average,nanmean,nansum,count_nonzero}}": (
+        Plain.REDUCES
+    ),
+    "{jax.numpy,numpy}.{linalg.norm,vdot,trace}": Plain.REDUCES,
+    "{optax.global_norm,statistics.mean,statistics.fmean,math.fsum}": Plain.REDUCES,
+    "{jax.numpy,numpy}.{exp,log,log10,log1p,sqrt,square,abs,sin,cos,tanh,clip,negative,round}": (
+        Plain.ELEMENTWISE
+    ),
+    "jax.{nn.relu,nn.sigmoid,nn.softmax,nn.log_softmax,lax.stop_gradient}": Plain.ELEMENTWISE,
+    "{jax.numpy,numpy}.{stack,column_stack,dstack}": Plain.STACKS,
+    "{jax.numpy,numpy}.{concatenate,concat,vstack,hstack,append}": Plain.CONCATENATES,
+    "{jax.numpy,numpy}.{array,asarray,float32,float64,int32}": Plain.CONVERTS,
+    "{jax.numpy,numpy}.{shape,ndim,size,dtype,result_type,promote_types,issubdtype,finfo,iinfo}": (
+        Plain.NO_ARRAY
+    ),
+    "{jax.numpy,numpy}.{isscalar,iscomplexobj,broadcast_shapes,ndindex,ndenumerate}": (
+        Plain.NO_ARRAY
+    ),
+    "jax.device_get": Plain.TO_HOST,
+    "jax.device_put": Plain.TO_DEVICE,
+    "{jax.block_until_ready,flax.core.freeze,flax.core.unfreeze}": Plain.IDENTITY,
+    "flax.jax_utils.{replicate,unreplicate}": Plain.FIRST_LEAF,
+    "{optax,equinox}.apply_updates": Plain.FIRST_LEAF,
+    "jax.tree.map": Plain.TREE_MAP,
+    "jax.tree.leaves": Plain.TREE_LEAVES,
+    # Loading.
+    "{jax.numpy,numpy}.load": Plain.LOADS,
+    "numpy.{loadtxt,genfromtxt,fromfile,memmap}": Plain.LOADS,
+    "flax.training.checkpoints.restore_checkpoint": Plain.LOADS,
+    "flax.serialization.{from_bytes,msgpack_restore}": Plain.LOADS,
+    "orbax.checkpoint.{PyTree,Standard,Async,}Checkpointer().restore": Plain.LOADS,
+    "orbax.checkpoint.CheckpointManager().restore": Plain.LOADS,
+    "equinox.tree_deserialise_leaves": Plain.LOADS,
+    "safetensors.{flax,numpy}.load_file": Plain.LOADS,
+    "{tensorflow.keras,keras}.datasets.{mnist,fashion_mnist,cifar10,cifar100}.load_data": (
+        Plain.LOADS
+    ),
+    "sklearn.datasets.fetch_{openml,covtype}": Plain.LOADS,
+    "{torch.utils.data,grain,grain.python}.DataLoader": Plain.DATA_ITERATOR,
+    "{tensorflow_datasets.as_numpy,flax.jax_utils.prefetch_to_device}": Plain.DATA_ITERATOR,
+    "{itertools.count,itertools.cycle,itertools.repeat}": Plain.DATA_ITERATOR,
+    # Classes.
+    "{typing.NamedTuple,flax.struct.PyTreeNode,flax.struct.dataclass,chex.dataclass}": _RECORD,
+    "jax.tree_util.{register_pytree_node_class,register_dataclass}": Trait.PYTREE,
+    "equinox.Module": _RECORD | Trait.NETWORK | Trait.MANAGED,
+    "flax.linen.Module": (
+        Trait.RECORD | Trait.BY_VALUE | Trait.NETWORK | Trait.LINEN | Trait.MANAGED
+    ),
+    "flax.nnx.{Module,Object,Pytree,Variable,Metric}": (
+        Trait.PYTREE | Trait.NETWORK | Trait.MANAGED
+    ),
+    "haiku.{Module,RNNCore}": Trait.NETWORK | Trait.MANAGED,
+    "{flax.struct,equinox,dataclasses}.field": Plain.FIELD,
+    "{flax.training.train_state,flax.nnx}.TrainState.create": Plain.TRAIN_STATE,
+    "flax.nnx.{Optimizer,ModelAndOptimizer}": Plain.TRAIN_STATE,
+    "optax.{sgd,adam,adamw,adamax,adabelief,adafactor,adagrad,adadelta,amsgrad,lamb,lars,lion}": (
+        Plain.OPTIMISER
+    ),
+    "optax.{nadam,nadamw,radam,rmsprop,yogi,lbfgs,chain,multi_transform,masked}": Plain.OPTIMISER,
+    # Signs of eager code.
+    "time.{time,perf_counter,monotonic,sleep,process_time}": Plain.ONLY_EAGER,
+    "{logging,absl.logging,logging.getLogger()}.{info,debug}": Plain.ONLY_EAGER,
+    "wandb.log": Plain.ONLY_EAGER,
+    # Library calls that compile. Each is run by tests/test_library_calls.py.
+    "jax.scipy.{sparse.linalg.cg,sparse.linalg.gmres,sparse.linalg.bicgstab}": Compiles(),
+    "jax.scipy.optimize.minimize": Compiles(),
+    "jax.experimental.ode.odeint": Compiles("new function", Arg(0, "func")),
+    "jax.experimental.sparse.linalg.lobpcg_standard": Compiles("new function", Arg(0, "A")),
+    "optax.{lbfgs,scale_by_zoom_linesearch,scale_by_backtracking_linesearch}().update": Compiles(),
+    "optax.{MultiSteps,apply_if_finite,conditionally_transform}().update": Compiles(),
+    "optax.chain().update": Compiles("a part does"),
+    "optax.{power_iteration,matrix_inverse_pth_root}": Compiles(),
+    "numpyro.infer.SVI().{run,stable_update}": Compiles(),
+    "numpyro.infer.MCMC().{run,warmup}": Compiles("new object", always_without="progress_bar"),
+    "numpyro.infer.{Predictive(),log_likelihood}": Compiles(never_with="parallel"),
+    "diffrax.diffeqsolve": Compiles("new function", Arg(0, "terms")),
+    "blackjax.{nuts,hmc}().step": Compiles(),
+    "blackjax.{window_adaptation().run,util.run_inference_algorithm}": Compiles(),
+    f"jaxopt.{{{_SOLVERS}}}().run": Compiles(),
+    f"jaxopt.{{{_SOLVERS}}}().update": Compiles("new object"),
+}
+
+_PREFIXES: dict[str, Behaviour] = {
+    "matplotlib.": Plain.PLOTS,
+    "seaborn.": Plain.PLOTS,
+    "plotly.": Plain.PLOTS,
+}
+
+_DEVICE_NAMESPACES = ("jax.numpy.", "jax.lax.", "jax.nn.", "jax.random.", "jax.scipy.")
+_NO_ARRAY_NAMESPACES = ("jax.nn.initializers.", "numpy.testing.")
+
+ITEMSIZES = {
+    **dict.fromkeys(("bool", "bool_", "int8", "uint8"), 1),
+    **dict.fromkeys(("float16", "bfloat16", "int16", "uint16"), 2),
+    **dict.fromkeys(("float32", "int32", "uint32"), 4),
+    **dict.fromkeys(("float64", "int64", "uint64", "float", "int", "complex64"), 8),
+    **dict.fromkeys(("complex128", "complex"), 16),
+}
+REDUCING_METHODS = frozenset(_REDUCTIONS.split(","))
+RESHAPING_METHODS = frozenset(
+    {"reshape", "ravel", "flatten", "squeeze", "transpose", "swapaxes", "dot", "cumsum", "repeat"}
+    | {"clip", "round", "set", "add", "get", "take", "conj"}
+)
+PRESERVING_METHODS = frozenset(
+    {"astype", "copy", "block_until_ready", "replace", "_replace", "apply_gradients", "unfreeze"}
+)
+PRETRAINED_METHODS = frozenset({"from_pretrained"})
+NETWORK_NAMESPACES = {
+    "flax.linen.": "flax.linen.Module",
+    "flax.nnx.": "flax.nnx.Module",
+    "equinox.nn.": "equinox.Module",
+}
+"""Namespaces whose capitalised members are ready-made networks, with their base class."""
+
+TRANSPARENT_DECORATORS = (
+    "abc.",
+    "absl.",
+    "beartype.",
+    "click.",
+    "contextlib.",
+    "flax.linen.compact",
+    "flax.linen.nowrap",
+    "gin.",
+    "hydra.",
+    "jax.named_scope",
+    "jax.profiler.",
+    "jaxtyping.",
+    "typeguard.",
+    "typer.",
+    "typing.",
+)
+"""Decorators that call the function whenever they are called, and do not trace it."""
+
+
+def _expand(pattern: str) -> list[str]:
+    pieces = re.split(r"[{}]", pattern)
+    choices = [piece.split(",") if odd % 2 else [piece] for odd, piece in enumerate(pieces)]
+    return ["".join(choice) for choice in product(*choices)]
+
+
+TABLE = {path: entry for pattern, entry in _ENTRIES.items() for path in _expand(pattern)}
+
+
+def canonical(path: str) -> str:
+    return _ALIASES.get(path, path)
+
+
+@cache
+def behaviour(path: str) -> Behaviour | None:
+    if path in TABLE:
+        return TABLE[path]
+    return next((entry for prefix, entry in _PREFIXES.items() if path.startswith(prefix)), None)
+
+
+def namespace(path: str) -> str | None:
+    """ "jax" or "numpy" if calling `path` gives one of their arrays."""
+    if path.startswith(_NO_ARRAY_NAMESPACES):
+        return None
+    if path.startswith(_DEVICE_NAMESPACES) and "()" not in path:
+        return "jax"
+    return "numpy" if path.startswith("numpy.") else None
+
+
+@cache
+def exports(module: str) -> frozenset[str]:
+    """The names that `from module import *` is known to bring."""
+    prefix = f"{module}."
+    paths = (path for path in (*TABLE, *_ALIASES) if path.startswith(prefix))
+    return frozenset(re.split(r"[.(]", path.removeprefix(prefix))[0] for path in paths)
+
+
+def display(path: str) -> str:
+    """A path as users write it."""
+    for long, short in (("jax.lax.", "lax."), ("flax.nnx.", "nnx."), ("equinox.", "eqx.")):
+        path = path.replace(long, short)
+    return path.replace("jax.numpy.", "jnp.").replace("jax.pjit", "pjit").replace("jax.io_", "io_")
+
+
+@cache
+def is_described(package: str) -> bool:
+    """Whether the table knows anything of a top-level package."""
+    return package in ECOSYSTEM or bool(exports(package))

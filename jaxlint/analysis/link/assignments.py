@@ -1,0 +1,181 @@
+"""Bind names, attributes and items, and notice what that keeps or lets go."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from jaxlint.analysis import summary as s
+from jaxlint.analysis import values as v
+from jaxlint.analysis.behaviours import Trait
+from jaxlint.analysis.graph import Site
+from jaxlint.analysis.link import classes, containers, expressions, loops, operators, tracing
+from jaxlint.analysis.link.machine import Machine, slot
+
+
+def run_assign(m: Machine, node: s.Assign) -> None:
+    frame = m.here.frame
+    first = node.targets[0]
+    if node.annotation and frame.owner and not frame.function and isinstance(first, s.Name):
+        frame.owner.fields[first.id] = (node.annotation, frame)
+    if node.value is None and node.annotation:
+        return
+    value = expressions.evaluate(m, node.value) if node.value else v.UNKNOWN
+    if node.annotation and isinstance(value, v.Unknown):
+        value = classes.annotated(m, node.annotation, frame) or value
+    if node.carried and isinstance(node.value, s.Call):
+        operators.note_growth(m, node, value)
+    for target in node.targets:
+        assign(m, target, value, m.site(node.at), node.carried)
+
+
+def run_update(m: Machine, node: s.Update) -> None:
+    current, value = expressions.evaluate(m, node.target), expressions.evaluate(m, node.value)
+    site = m.site(node.at)
+    if node.operator == "Add" and isinstance(value, v.Box | v.Tuple):
+        boxes = containers.boxes(m, current)
+        for box in boxes:
+            containers.extend(m, box, value, site, s.spell(node.target))
+        if boxes:
+            return
+    assign(m, node.target, operators.combine(m, node.operator, [current, value], site), site)
+
+
+def assign(
+    m: Machine, target: s.Expr, value: v.Value, site: Site, carried: frozenset[str] = frozenset()
+) -> None:
+    if carried and not isinstance(target, s.Display):
+        value = _in_role(value, s.dotted(target) in carried)
+    match target:
+        case s.Name(id=name):
+            _assign_name(m, name, value, site)
+        case s.Attribute(owner=owner, name=name):
+            for holder in v.options(expressions.evaluate(m, owner)):
+                set_attribute(m, holder, name, value, site, s.spell(target))
+        case s.Index():
+            containers.set_item(m, target, value, site)
+        case s.Display(items=targets):
+            for item, part in zip(targets, _unpacked(m, value, targets), strict=True):
+                assign(m, item.value if isinstance(item, s.Star) else item, part, site, carried)
+
+
+def _in_role(value: v.Value, is_state: bool) -> v.Value:
+    role = "state" if is_state else "output"
+    if isinstance(value, v.Array):
+        return replace(value, role="state" if is_state else "output")
+    if isinstance(value, v.Tuple):
+        return v.Tuple(tuple(_in_role(item, is_state) for item in value.items))
+    if isinstance(value, v.Box | v.Instance):
+        held = value.entries if isinstance(value, v.Box) else value.attributes
+        for key, item in list(held.items()):
+            if isinstance(item, v.Array) and item.role != role:
+                held[key] = _in_role(item, is_state)  # type: ignore[index]
+    return value
+
+
+def _unpacked(m: Machine, value: v.Value, targets: tuple[s.Expr, ...]) -> list[v.Value]:
+    if isinstance(value, v.Either):
+        rows = [_unpacked(m, option, targets) for option in value.options if option is not v.NONE]
+        return [v.join(*column) for column in zip(*rows, strict=True)]
+    stars = [position for position, target in enumerate(targets) if isinstance(target, s.Star)]
+    items = containers.sequence(value)
+    if items is not None and not stars and len(items) == len(targets):
+        return list(items)
+    if items is not None and stars and len(items) >= len(targets) - 1:
+        start, stop = stars[0], len(items) - (len(targets) - stars[0] - 1)
+        return [*items[:start], v.Tuple(items[start:stop]), *items[stop:]]
+    if isinstance(value, v.Array):
+        shape = value.shape[1:] if value.shape else None
+        element: v.Value = replace(value, shape=shape, resize=None)
+    else:
+        element = loops.iterable(m, value).element if items is None else v.UNKNOWN
+    if isinstance(element, v.Unknown):
+        item_of = value.item_of if isinstance(value, v.Unknown) else None
+        return [v.Unknown(item_of, born=element.born) for _ in targets]
+    return [v.UNKNOWN if isinstance(target, s.Star) else element for target in targets]
+
+
+def _assign_name(m: Machine, name: str, value: v.Value, site: Site) -> None:
+    here = m.here.frame
+    frame = m.holder(name) if here.function else here
+    before = frame.variables.get(name)
+    _let_go(m, before, value)
+    if frame is not here:
+        _store(m, frame, name, value, site, name)
+        if m.dead:
+            return
+        if before is not None and m.here.conditional:
+            value = v.join(before, value)
+    elif isinstance(before, v.Scalar) and before.cell and loops.carries(m, name):
+        value = _changed(m, before.cell, value)
+    if frame.parent is None or (frame.owner and not frame.function):
+        _outlive(value)
+    m.bind(frame, name, value)
+
+
+def set_attribute(
+    m: Machine, holder: v.Value, name: str, value: v.Value, site: Site, label: str
+) -> None:
+    _outlive(value)
+    if isinstance(holder, v.Instance):
+        before = holder.attributes.get(name)
+        _let_go(m, before, value)
+        if holder.trace is None and Trait.MANAGED not in holder.cls.traits:
+            _store(m, holder, name, value, site, label)
+        if not m.dead or before is None:
+            weak = before is not None and m.here.conditional
+            holder.attributes[name] = v.join(before, value) if before and weak else value
+    elif isinstance(holder, v.Class) and not m.dead:
+        tracing.note_escape(m, holder.born, value, site, label)
+        holder.members[name] = value
+    elif isinstance(holder, v.Unknown) and holder.members is not None and not m.dead:
+        _let_go(m, holder.members.get(name), value)
+        holder.members[name] = value
+    else:
+        containers.note_use(m, value, v.Use.RETURNED)
+
+
+def _store(
+    m: Machine, holder: v.Frame | v.Instance, name: str, value: v.Value, site: Site, label: str
+) -> None:
+    """Note a store into something that outlives the running function."""
+    place = slot(holder, name)
+    place.drops.append(m.here.context)
+    tracing.note_escape(m, holder.born, value, site, label)
+    _changed(m, place.cell, value)
+    for part in v.options(value):
+        if isinstance(part, v.Box):
+            part.home = place
+        elif isinstance(part, v.Array) and part.gathered:
+            containers.note_use(m, part, v.Use.RETURNED)
+
+
+def _changed(m: Machine, cell: v.Cell, value: v.Value) -> v.Value:
+    """Record that a number takes a new value on every pass, if that is what this store does."""
+    if isinstance(value, v.Scalar) and value.cell and m.eager and not m.here.conditional:
+        cell.changes.append(m.here.context)
+    return value
+
+
+def _outlive(value: v.Value) -> None:
+    for part in v.parts(value, 1):
+        while isinstance(part, v.Partial | v.Transformed):
+            part = part.func
+        if isinstance(part, v.Jitted):
+            part.outlives = True
+
+
+def _let_go(m: Machine, before: v.Value | None, after: v.Value | None = None) -> None:
+    kept = v.options(after) if after else ()
+    for old in v.options(before) if before else ():
+        if isinstance(old, v.Box) and old not in kept:
+            old.drops.append(m.here.context)
+
+
+def delete(m: Machine, target: s.Expr) -> None:
+    if isinstance(target, s.Display):
+        for item in target.items:
+            delete(m, item)
+    elif isinstance(target, s.Index):
+        _let_go(m, expressions.evaluate(m, target.owner))
+    else:
+        _let_go(m, expressions.evaluate(m, target))

@@ -1,0 +1,198 @@
+"""Look up attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from jaxlint.analysis import library
+from jaxlint.analysis import values as v
+from jaxlint.analysis.behaviours import Trait
+from jaxlint.analysis.graph import Kind
+from jaxlint.analysis.link import calls, classes, modules, tracing
+from jaxlint.analysis.link.machine import Args, Machine, loosened, slot
+
+_METADATA = frozenset({"dtype", "ndim", "size", "nbytes", "sharding", "device", "itemsize"})
+_LINEN_METHODS = frozenset({"apply", "init", "init_with_output"})
+_LONGEST_PATH = 120
+_MOST_OVERRIDES = 7
+
+
+def method(m: Machine, owner: v.Value, name: str, at: int) -> v.Value:
+    """An attribute that is about to be called."""
+    if isinstance(owner, v.Either):
+        present = (option for option in owner.options if not _is_none(option))
+        return v.join(*[method(m, option, name, at) for option in present])
+    if isinstance(owner, v.Unknown) and isinstance(
+        (owner.members or {}).get(name, owner), v.Unknown
+    ):
+        return v.Member(owner, name)
+    if isinstance(owner, v.Array | v.Const | v.Scalar | v.Iterable | v.Tuple):
+        return v.Member(owner, name)
+    return get(m, owner, name, at)
+
+
+def _is_none(value: v.Value) -> bool:
+    return isinstance(value, v.Const) and value.value is None
+
+
+def get(m: Machine, owner: v.Value, name: str, at: int = 0) -> v.Value:
+    match owner:
+        case v.External():
+            return _of_external(m, owner, name)
+        case v.Module():
+            return modules.member(m, owner, name) or v.UNKNOWN
+        case v.Instance():
+            return _of_instance(m, owner, name, at)
+        case v.Unknown():
+            return _of_unknown(m, owner, name)
+        case v.Array():
+            return _of_array(owner, name)
+        case v.Class():
+            return on_class(m, owner, owner.order, name) or _inherited(owner, name) or v.UNKNOWN
+        case v.Super():
+            cls = owner.receiver.cls if isinstance(owner.receiver, v.Instance) else owner.after
+            order = cls.order if owner.after in cls.order else owner.after.order
+            found = on_class(m, owner.receiver, order[order.index(owner.after) + 1 :], name)
+            return found or _inherited(cls, name) or v.UNKNOWN
+        case v.Either():
+            return v.join(*[get(m, o, name, at) for o in owner.options if not _is_none(o)])
+        case v.Box() | v.Jitted() | v.Transformed() | v.Cached():
+            return v.Member(owner, name)
+        case v.Bound() if isinstance(owner.func, v.Jitted | v.Cached):
+            return v.Member(owner.func, name)
+    return v.UNKNOWN
+
+
+def _of_external(m: Machine, owner: v.External, name: str) -> v.Value:
+    if len(owner.path) > _LONGEST_PATH:
+        return v.UNKNOWN
+    if name in _LINEN_METHODS and Trait.LINEN in classes.network_traits(m, owner):
+        return v.Member(owner, name, born=m.tick())
+    path = library.canonical(f"{owner.path}.{name}")
+    return v.External(path, owner=owner if owner.born else None, born=owner.born)
+
+
+def _of_unknown(m: Machine, owner: v.Unknown, name: str) -> v.Value:
+    if owner.members is not None and name in owner.members:
+        return owner.members[name]
+    if is_linen_method(m, name) or _is_only_a_method(m, name):
+        return v.Member(owner, name, born=m.tick())
+    if owner.members is None:
+        return v.Unknown(owner.item_of, born=owner.born)
+    member = owner.members[name] = v.Unknown(None, owner.given, {}, born=owner.born)
+    return member
+
+
+def is_linen_method(m: Machine, name: str) -> bool:
+    """Whether `apply` on an unknown object is Flax's method, and not Haiku's stored function."""
+    imported = m.libraries.get(m.here.frame.path, set())
+    return name == "apply" and "flax" in imported and "haiku" not in imported
+
+
+def _is_only_a_method(m: Machine, name: str) -> bool:
+    """Whether this file defines `name` as a plain method, and never as anything else."""
+    path = m.here.frame.path
+    members = [cls.members.get(name) for cls in m.methods.get(name, ())]
+    local = [x for x in members if isinstance(x, v.Func) and x.frame.path == path]
+    plain = all(isinstance(x, v.Func) and x.binds == "instance" for x in members)
+    return bool(local) and plain and name not in ("init", "update", "apply")
+
+
+def _of_array(owner: v.Array, name: str) -> v.Value:
+    if name == "shape":
+        if owner.shape is None:
+            return v.UNKNOWN
+        return v.Tuple(tuple(v.Scalar() if n is None else v.Const(n) for n in owner.shape))
+    if name in _METADATA:
+        return v.UNKNOWN
+    if name in ("T", "mT"):
+        return replace(owner, shape=owner.shape and owner.shape[::-1])
+    if name in ("at", "real", "imag"):
+        return owner
+    if name.endswith("_fn") or name == "tx" or not owner.tree:
+        return v.Unknown(born=owner.born)
+    return replace(owner, shape=None, statics=())
+
+
+def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
+    if name in owner.attributes:
+        value = owner.attributes[name]
+        if owner.trace:
+            return tracing.as_tracer(m, value, owner.trace, inside_tree=True)
+        if any(name in names for names in _reassigned(m, owner.cls)):
+            return loosened(value, slot(owner, name).cell)
+        return value
+    if name == "__class__":
+        return owner.cls
+    found = on_class(m, owner, owner.cls.order, name, at)
+    if owner.abstract and (overrides := _overrides(m, owner, name, at)):
+        return v.join(*([found] if found else []), *overrides)
+    if found:
+        return found
+    if name in _LINEN_METHODS and Trait.LINEN in owner.cls.traits:
+        return v.Member(owner, name, born=m.tick())
+    if name in ("replace", "_replace") and Trait.RECORD in owner.cls.traits:
+        return v.Member(owner, name)
+    annotation, frame = classes.fields(owner.cls).get(name, (None, m.here.frame))
+    declared = annotation and classes.annotated(m, annotation, frame)
+    return declared or v.Unknown(born=owner.born or 1)
+
+
+def _reassigned(m: Machine, cls: v.Class) -> Iterator[frozenset[str]]:
+    yield m.reassigned.get(m.here.frame.path, frozenset())
+    for base in cls.order:
+        for member in base.members.values():
+            if isinstance(member, v.Func):
+                yield m.reassigned.get(member.frame.path, frozenset())
+                break
+
+
+def _overrides(m: Machine, owner: v.Instance, name: str, at: int) -> list[v.Value]:
+    """A method as each subclass redefines it, bound to a stand-in of that subclass."""
+    found: list[v.Value] = []
+    stack, seen = list(reversed(owner.cls.subclasses)), set()
+    while stack and len(found) < _MOST_OVERRIDES:
+        cls = stack.pop()
+        if cls not in seen:
+            seen.add(cls)
+            stack += reversed(cls.subclasses)
+            if isinstance(v.underlying(cls.members.get(name, v.UNKNOWN)), v.Func):
+                found.append(on_class(m, classes.prototype(m, cls), [cls], name, at) or v.UNKNOWN)
+    return found
+
+
+def _inherited(cls: v.Class, name: str) -> v.Value | None:
+    base = next((base for base in cls.foreign if isinstance(base, v.External)), None)
+    return v.External(f"{base.path}.{name}") if base else None
+
+
+def defines(cls: v.Class, name: str) -> bool:
+    return any(name in base.members for base in cls.order)
+
+
+def on_class(
+    m: Machine, receiver: v.Value | None, order: list[v.Class], name: str, at: int = 0
+) -> v.Value | None:
+    """The first member of that name among the classes, bound as Python would bind it."""
+    member = next((cls.members[name] for cls in order if name in cls.members), None)
+    if isinstance(member, v.External) and classes.is_field(m, member):
+        return None
+    if isinstance(member, v.Const):
+        return v.Const(member.value, certain=False)
+    func = v.underlying(member) if member else None
+    if member is None or receiver is None or not isinstance(func, v.Func):
+        return member
+    if func.binds == "class":
+        cls = receiver.cls if isinstance(receiver, v.Instance) else receiver
+        return v.Bound(member, cls, born=m.tick())
+    if func.binds == "nothing" or isinstance(receiver, v.Class) or isinstance(member, v.Partial):
+        return member
+    if func.binds != "property":
+        return v.Bound(member, receiver, born=m.tick())
+    args = Args(m.site(at), (receiver,))
+    if not func.cached or not isinstance(receiver, v.Instance):
+        return calls.call(m, member, args)
+    with m.inside(Kind.ONCE):
+        value = receiver.attributes[name] = calls.call(m, member, args)
+    return value

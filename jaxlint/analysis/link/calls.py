@@ -1,0 +1,243 @@
+"""Call things, and follow calls into the project's own functions.
+
+A call with arguments like those of an earlier one reuses its context and adds an edge. Each call
+site gets a few contexts of its own; after that it shares one in which the arguments are unknown.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from jaxlint.analysis import summary as s
+from jaxlint.analysis import values as v
+from jaxlint.analysis import vocabulary
+from jaxlint.analysis.graph import Context, Edge, Kind, Over
+from jaxlint.analysis.link import (
+    attributes,
+    classes,
+    containers,
+    externals,
+    methods,
+    statements,
+    stdlib,
+    tracing,
+)
+from jaxlint.analysis.link.machine import Activation, Args, Machine, Mode, Position
+
+_CONTEXTS_PER_SITE = 6
+_DEEPEST_CALL = 60
+
+
+def call(m: Machine, callee: v.Value, args: Args) -> v.Value:
+    match callee:
+        case v.External():
+            return externals.call(m, callee, args)
+        case v.Func():
+            return _call_function(m, callee, args)
+        case v.Member():
+            return methods.call(m, callee, args)
+        case v.Bound():
+            return call(m, callee.func, args.preceded_by(callee.receiver))
+        case v.Class():
+            return classes.instantiate(m, callee, args)
+        case v.Partial():
+            merged = args.preceded_by(*callee.args)
+            merged.keywords = {**callee.keywords, **args.keywords}
+            return call(m, callee.func, merged)
+        case v.Jitted():
+            return tracing.call_jitted(m, callee, args)
+        case v.Transformed():
+            return tracing.call_transformed(m, callee, args)
+        case v.Cached():
+            return stdlib.call_cached(m, callee, args)
+        case v.Opaque():
+            with m.inside(Kind.OPAQUE):
+                result = call(m, callee.func, args)
+            return m.unknown() if isinstance(result, v.Array) and m.eager else result
+        case v.Either():
+            callable_options = (o for o in callee.options if not isinstance(o, v.Const))
+            return v.join(*[call(m, option, args) for option in callable_options])
+        case v.Instance() if attributes.defines(callee.cls, "__call__") or callee.abstract:
+            with m.moved() as here:
+                here.depth += 1
+                if here.depth < 2 * _DEEPEST_CALL:
+                    return call(m, attributes.get(m, callee, "__call__"), args)
+        case v.Unknown(item_of=Context() as loop) if loop.over is Over.UNKNOWN:
+            loop.over = Over.COLLECTION
+    return call_unknown(m, args)
+
+
+def call_unknown(m: Machine, args: Args, name: str = "") -> v.Value:
+    """A call into code that is not in sight."""
+    name = name or (s.spell(args.node.func) if args.node else "")
+    for value in args.all:
+        hand_over(m, value, args, traced=vocabulary.suggests_tracing(name))
+    return m.unknown()
+
+
+def hand_over(m: Machine, value: v.Value, args: Args, traced: bool = False) -> None:
+    """Give `value` to code that is not in sight, which presumably calls or reads it."""
+    if isinstance(value, v.Unknown | v.Const | v.Scalar):
+        return
+    containers.note_use(m, value, v.Use.HANDED_ON)
+    tracing.note_capture(m, value, args)
+    for part in v.parts(value, 1):
+        while isinstance(part, v.Partial) and not isinstance(part.func, v.Func):
+            part = part.func
+        if isinstance(part, v.Jitted):
+            tracing.note_call(m, part)
+        elif isinstance(v.underlying(part), v.Func) and (traced or not m.eager):
+            tracing.trace_blind(m, part, args)
+
+
+def _call_function(m: Machine, func: v.Func, args: Args) -> v.Value:
+    here = m.here
+    edge = Edge(here.context, args.site, args.follows)
+    start = here.trace.started if here.trace else 0
+    key: object = (
+        func,
+        here.mode,
+        here.under,
+        args.open,
+        *[(v.likeness(value), value.born < start) for value in args.all],
+        *args.keywords,
+    )
+    known = m.activations.get(key)
+    if known is None or not known.reusable:
+        budget = (m.roots[-1].function or m.roots[-1], args.site, func.node, here.mode)
+        m.spent[budget] += 1
+        exact = m.spent[budget] <= _CONTEXTS_PER_SITE and not m.dead
+        if exact and func not in m.running and here.depth < _DEEPEST_CALL:
+            return _activate(m, func, key, edge, _bind(m, func, args))
+        key = (func.node, here.mode)
+        known = m.activations.get(key)
+        if known is None:
+            return _activate(m, func, key, edge, None)
+    known.context.attach(edge)
+    _inherit(m, known.context)
+    return _again(m, known.result) if known.reusable else m.unknown()
+
+
+def _activate(
+    m: Machine, func: v.Func, key: object, edge: Edge, variables: dict[str, v.Value] | None
+) -> v.Value:
+    context = Context(Kind.CALL, m.tick(), func.site, func.node.name, func.node)
+    if func.owner and func.node.name in ("__init__", "__call__"):
+        context.name = func.owner.name
+    context.attach(edge)
+    activation = m.activations[key] = Activation(context)
+    m.activated.add(func.node)
+    with m.moved() as here:
+        here.context = here.activation = context
+        here.depth += 1
+        if here.depth > _DEEPEST_CALL:
+            m.deferred.append((func, here))
+            return m.unknown()
+        result = _run(m, func, _assumed(m, func) if variables is None else variables)
+    _inherit(m, context)
+    activation.result = result
+    activation.reusable = not any(_has_identity(part, context) for part in v.parts(result, 2))
+    return result
+
+
+def _inherit(m: Machine, callee: Context) -> None:
+    m.here.activation.differentiates |= callee.differentiates
+
+
+def _has_identity(value: v.Value, context: Context) -> bool:
+    """Whether a call made `value`, so that the next call must make another."""
+    return value.born > context.started and not isinstance(value, v.Array | v.Unknown)
+
+
+def _again(m: Machine, value: v.Value) -> v.Value:
+    if isinstance(value, v.Array) and value.site is None:
+        return replace(value, born=m.tick(), trace=value.trace and m.here.trace)
+    if isinstance(value, v.Tuple):
+        return v.Tuple(tuple(_again(m, item) for item in value.items))
+    return m.unknown() if isinstance(value, v.Unknown) else value
+
+
+def _run(m: Machine, func: v.Func, variables: dict[str, v.Value]) -> v.Value:
+    frame = v.Frame(func.frame.path, m.tick(), func.node, func.frame, variables, owner=func.owner)
+    here = m.here
+    here.frame, here.conditional = frame, False
+    nested = func in m.running
+    m.running.add(func)
+    try:
+        returns = statements.run(m, func.node.body)
+    finally:
+        if not nested:
+            m.running.discard(func)
+    here.activation.ended = m.tick()
+    if func.node.generator:
+        return v.Iterable(Over.STEPS, v.join(*frame.yields))
+    result = v.join(*frame.results) if returns or frame.results else v.NONE
+    if frame.results and not returns:
+        result = v.join(result, v.NONE)
+    if (isinstance(result, v.Unknown) or not frame.results) and func.node.returns:
+        return classes.annotated(m, func.node.returns, func.frame) or m.unknown()
+    return result if frame.results else m.unknown()
+
+
+def _bind(m: Machine, func: v.Func, args: Args) -> dict[str, v.Value]:
+    variables: dict[str, v.Value] = {}
+    positional, keywords = list(args.positional), dict(args.keywords)
+    for parameter in func.node.parameters:
+        value: v.Value | None
+        if parameter.kind == "*":
+            value = v.UNKNOWN if args.open else v.Tuple(tuple(positional))
+            positional = []
+        elif parameter.kind == "**":
+            value = box = containers.new_box(m, mapping=True)
+            box.entries.update(keywords.items())
+            box.rest = v.UNKNOWN if args.open else None
+        elif parameter.kind == "positional" and positional:
+            value = positional.pop(0)
+        else:
+            value = keywords.pop(parameter.name, None)
+            if value is None and not args.open:
+                value = func.defaults.get(parameter.name)
+        if parameter.annotation and (value is None or isinstance(value, v.Unknown)):
+            value = classes.annotated(m, parameter.annotation, func.frame) or value
+        variables[parameter.name] = value or v.UNKNOWN
+    return variables
+
+
+def _assumed(m: Machine, func: v.Func, given: bool = False) -> dict[str, v.Value]:
+    """Arguments for a function whose caller is not in sight."""
+    variables: dict[str, v.Value] = {}
+    for position, parameter in enumerate(func.node.parameters):
+        value = classes.receiver(m, func) if position == 0 else None
+        if value is None and parameter.annotation and parameter.kind in ("positional", "keyword"):
+            value = classes.annotated(m, parameter.annotation, func.frame)
+        default = func.defaults.get(parameter.name)
+        if value is None and isinstance(default, v.Const) and type(default.value) is int:
+            value = v.Const(default.value, certain=False)
+        if value is None and given:
+            value = v.Unknown(given=func.site, members={}, born=m.here.activation.started - 1)
+            if default and not isinstance(default, v.Const):
+                value = v.join(default, value)
+        variables[parameter.name] = value or v.UNKNOWN
+    return variables
+
+
+def enter(m: Machine, func: v.Func) -> None:
+    """Run `func` as the root that has just been opened."""
+    m.activated.add(func.node)
+    root = m.here.context
+    root.site, root.name = func.site, func.node.name
+    variables = _assumed(m, func, given=True)
+    if func.cached:
+        with m.inside(Kind.ONCE):
+            _run(m, func, variables)
+    else:
+        _run(m, func, variables)
+
+
+def resume(m: Machine, func: v.Func, position: Position) -> None:
+    """Run a call that was put off because it lay too deep."""
+    with m.moved(position) as here:
+        here.depth = 0
+        if here.mode is Mode.DEAD or here.trace is None:
+            here.under = frozenset()
+        _run(m, func, _assumed(m, func))

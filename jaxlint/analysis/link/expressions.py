@@ -1,0 +1,171 @@
+"""Evaluate expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from jaxlint.analysis import summary as s
+from jaxlint.analysis import values as v
+from jaxlint.analysis.behaviours import Plain
+from jaxlint.analysis.link import (
+    assignments,
+    attributes,
+    calls,
+    containers,
+    definitions,
+    loops,
+    modules,
+    operators,
+)
+from jaxlint.analysis.link.machine import Args, Machine, Mode, builtin, loosened, slot
+
+
+def evaluate(m: Machine, node: s.Expr) -> v.Value:
+    return _HANDLERS[type(node)](m, node)
+
+
+def _name(m: Machine, node: s.Name) -> v.Value:
+    frame = m.holder(node.id)
+    value = frame.variables.get(node.id)
+    if value is None:
+        if frame.parent:
+            return v.UNKNOWN
+        value = modules.starred(m, frame, node.id) or builtin(node.id) or v.UNKNOWN
+    elif m.is_reassigned(node.id, frame.path) and frame is not m.here.frame:
+        value = loosened(value, slot(frame, node.id).cell)
+    return _noticed(m, value, node.at)
+
+
+def _attribute(m: Machine, node: s.Attribute) -> v.Value:
+    return _noticed(m, attributes.get(m, evaluate(m, node.owner), node.name, node.at), node.at)
+
+
+def _noticed(m: Machine, value: v.Value, at: int) -> v.Value:
+    """Record a mention of the debugger, which is a finding wherever it stands."""
+    for option in v.options(value):
+        if isinstance(option, v.External) and m.behaviour(option.path) is Plain.BREAKPOINT:
+            m.facts.breakpoints.append((m.site(at), m.here.context))
+    return value
+
+
+def _call(m: Machine, node: s.Call) -> v.Value:
+    if isinstance(node.func, s.Attribute):
+        owner = evaluate(m, node.func.owner)
+        callee = _noticed(
+            m, attributes.method(m, owner, node.func.name, node.func.at), node.func.at
+        )
+    else:
+        callee = evaluate(m, node.func)
+    args = Args(m.site(node.at), follows=node.follows, node=node)
+    positional: list[v.Value] = []
+    for arg in node.args:
+        if not isinstance(arg, s.Star):
+            value = evaluate(m, arg)
+            if args.open:
+                calls.hand_over(m, value, args)
+            else:
+                positional.append(value)
+            continue
+        starred = evaluate(m, arg.value)
+        items = containers.sequence(starred)
+        if items is None or args.open:
+            containers.note_use(m, starred, v.Use.STACKED)
+            args.open = True
+        else:
+            positional += items
+    args.positional = tuple(positional)
+    for keyword, expr in node.keywords:
+        value = evaluate(m, expr)
+        if keyword is not None:
+            args.keywords[keyword] = value
+        elif isinstance(value, v.Box):
+            args.keywords.update((str(key), item) for key, item in value.entries.items())
+            args.open |= value.rest is not None
+        else:
+            args.open = True
+    return calls.call(m, callee, args)
+
+
+def _display(m: Machine, node: s.Display) -> v.Value:
+    items: list[v.Value] = []
+    rest: list[v.Value] = []
+    for item in node.items:
+        if isinstance(item, s.Star):
+            starred = evaluate(m, item.value)
+            known = containers.sequence(starred)
+            if known is None:
+                rest.append(loops.iterable(m, starred).element)
+            items += known or ()
+        else:
+            items.append(evaluate(m, item))
+    if node.kind == "tuple" and not rest:
+        return v.Tuple(tuple(items))
+    box = containers.new_box(m)
+    for position, value in enumerate(items + rest):
+        containers.put(box, None if rest else position, value)
+    return box
+
+
+def _mapping(m: Machine, node: s.Mapping) -> v.Value:
+    box = containers.new_box(m, mapping=True)
+    for key_node, value_node in node.items:
+        key, value = evaluate(m, key_node) if key_node else None, evaluate(m, value_node)
+        if key is None:
+            containers.merge(box, value)
+        else:
+            containers.put(box, containers.constant_key(key), value)
+    return box
+
+
+def _choice(m: Machine, node: s.Choice) -> v.Value:
+    taken = operators.truth(m, node.test)
+    results = []
+    for branch, outcome in ((node.then, True), (node.otherwise, False)):
+        with m.moved() as here:
+            if taken is (not outcome):
+                here.mode = Mode.DEAD
+                evaluate(m, branch)
+            else:
+                results.append(evaluate(m, branch))
+    return v.join(*results)
+
+
+def _walrus(m: Machine, node: s.Walrus) -> v.Value:
+    value = evaluate(m, node.value)
+    assignments.assign(m, node.target, value, m.site(0))
+    return value
+
+
+def _yield(m: Machine, node: s.Yield) -> v.Value:
+    if isinstance(node.value, s.Star):
+        value = loops.iterable(m, evaluate(m, node.value.value)).element
+    else:
+        value = evaluate(m, node.value)
+    containers.note_return(m, value)
+    m.here.frame.yields.append(value)
+    return v.UNKNOWN
+
+
+def _unusable(m: Machine, node: s.Star | s.Slice) -> v.Value:
+    return v.UNKNOWN
+
+
+# The handlers live in modules that import this one, so they are looked up when called.
+_HANDLERS: dict[type, Callable[[Machine, Any], v.Value]] = {
+    s.Constant: lambda m, node: v.NONE if node.value is None else v.Const(node.value),
+    s.Index: lambda m, node: containers.get_item(m, node),
+    s.Operation: lambda m, node: operators.operate(m, node),
+    s.Comprehension: lambda m, node: loops.run_comprehension(m, node),
+    s.Function: lambda m, node: definitions.define(m, node),
+    s.Name: _name,
+    s.Attribute: _attribute,
+    s.Call: _call,
+    s.Display: _display,
+    s.Mapping: _mapping,
+    s.Choice: _choice,
+    s.Walrus: _walrus,
+    s.Yield: _yield,
+    s.Star: _unusable,
+    s.Slice: _unusable,
+}

@@ -1,0 +1,239 @@
+"""Run loops and comprehensions: once, with whatever they assign loosened beforehand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from jaxlint.analysis import summary as s
+from jaxlint.analysis import values as v
+from jaxlint.analysis import vocabulary
+from jaxlint.analysis.behaviours import Trait
+from jaxlint.analysis.graph import Context, Kind, Over
+from jaxlint.analysis.link import (
+    assignments,
+    attributes,
+    calls,
+    containers,
+    expressions,
+    statements,
+)
+from jaxlint.analysis.link.machine import Args, Machine, loosened
+
+_ITERATION_WRAPPERS = frozenset({"enumerate", "zip", "tqdm", "iter", "islice", "list", "reversed"})
+
+
+def run_loop(m: Machine, node: s.Loop) -> None:
+    frame = m.here.frame
+    source = iterable(m, expressions.evaluate(m, node.source), node.source) if node.target else None
+    before = {name: frame.variables[name] for name in node.assigned if name in frame.variables}
+    carried = {name: _carried(m, value) for name, value in before.items()}
+    for name, value in carried.items():
+        m.bind(frame, name, value)
+    with _loop(m, node.at, source, node.target) as loop:
+        m.carried[loop] = carried
+        last = node.body[-1] if node.body else None
+        if isinstance(last, s.Jump) and last.kind != "continue" and not _continues(node.body):
+            loop.counts = False
+        if node.target is None:
+            _note_condition(m, node.source)
+        statements.run(m, node.body)
+        del m.carried[loop]
+    for name, value in carried.items():
+        after = frame.variables[name]
+        if isinstance(value, v.Const) or isinstance(after, v.Const):
+            m.bind(frame, name, v.join(after, value))
+
+
+def _carried(m: Machine, value: v.Value) -> v.Value:
+    if isinstance(value, v.Array):
+        return replace(value, shape=value.shape and (None,) * len(value.shape))
+    return loosened(value, v.Cell(m.tick()))
+
+
+def _note_condition(m: Machine, test: s.Expr) -> None:
+    if isinstance(expressions.evaluate(m, test), v.Array):
+        m.show_eager()
+
+
+def _continues(block: s.Block) -> bool:
+    for statement in block:
+        match statement:
+            case s.Jump("continue"):
+                return True
+            case s.If(branches) if any(_continues(body) for _, body in branches):
+                return True
+            case s.Try(body, handlers) if any(map(_continues, (body, *handlers))):
+                return True
+            case s.With(body=body) | s.Once(body=body) if _continues(body):
+                return True
+    return False
+
+
+def run_comprehension(m: Machine, node: s.Comprehension) -> v.Value:
+    box = containers.new_box(m, mapping=node.key is not None)
+    with ExitStack() as stack:
+        here = stack.enter_context(m.moved())
+        for position, clause in enumerate(node.clauses):
+            source = iterable(m, expressions.evaluate(m, clause.iterable), clause.iterable)
+            if position == 0:
+                here.frame = v.Frame(here.frame.path, m.tick(), parent=here.frame)
+                box.over = source.over if source.over is Over.COLLECTION else None
+            stack.enter_context(_loop(m, clause.at, source, clause.target))
+            for condition in clause.conditions:
+                expressions.evaluate(m, condition)
+        if node.key:
+            expressions.evaluate(m, node.key)
+        containers.put(box, None, expressions.evaluate(m, node.element))
+    return box
+
+
+@contextmanager
+def _loop(
+    m: Machine, at: int, source: v.Iterable | None, target: s.Expr | None
+) -> Iterator[Context]:
+    counter = v.Cell(m.tick())
+    with m.inside(Kind.LOOP, m.site(at)) as loop:
+        m.here.conditional = False
+        loop.over = source.over if source else Over.STEPS
+        loop.counts = m.eager and _repeats(m.here.frame)
+        counter.changes.append(loop)
+        if source and target:
+            element = _drawn(m, source.element, loop, counter)
+            assignments.assign(m, target, element, m.site(at))
+        yield loop
+
+
+def _repeats(frame: v.Frame) -> bool:
+    """Whether a loop here is repetition, and not a test's cases or a network's layers."""
+    scope: v.Frame | None = frame
+    while scope:
+        if scope.function and vocabulary.is_test(scope.function.name):
+            return False
+        if scope.function and scope.owner and Trait.NETWORK in scope.owner.traits:
+            return not {"fit", "train"}.isdisjoint(vocabulary.words(scope.function.name))
+        scope = scope.parent
+    return True
+
+
+COUNTER = v.Scalar()
+"""Stands for the position in a `range` or `enumerate` until a loop gives it a cell."""
+
+
+def _drawn(m: Machine, element: v.Value, loop: Context, counter: v.Cell) -> v.Value:
+    """An iterable's element as the variable of `loop`."""
+    if element is COUNTER:
+        return v.Scalar(None if loop.over is Over.COLLECTION else counter, loop)
+    match element:
+        case v.Tuple(items):
+            return v.Tuple(tuple(_drawn(m, item, loop, counter) for item in items))
+        case v.Unknown():
+            return v.Unknown(loop, born=m.age(element))
+        case v.Array():
+            return replace(element, born=m.tick())
+        case v.Const() | v.Either() if all(isinstance(o, v.Const) for o in v.options(element)):
+            return v.Scalar(item_of=loop)
+    return element
+
+
+def iterable(m: Machine, value: v.Value, source: s.Expr | None = None) -> v.Iterable:
+    """What iterating over `value` is like. `source` is how it was spelled."""
+    found = _iterable(m, value)
+    if found.over is Over.UNKNOWN and (name := _source_name(source)):
+        if vocabulary.suggests_collection(name):
+            return replace(found, over=Over.COLLECTION)
+        if vocabulary.suggests_data(name):
+            return replace(found, over=Over.STEPS)
+    if found.counter and (name := _counted_name(source)) and vocabulary.suggests_collection(name):
+        return replace(found, over=Over.COLLECTION)
+    return found
+
+
+def _iterable(m: Machine, value: v.Value) -> v.Iterable:
+    match value:
+        case v.Iterable():
+            return value
+        case v.Either(options):
+            found = [_iterable(m, option) for option in options if option is not v.NONE]
+            kinds = {one.over for one in found} - {Over.UNKNOWN}
+            over = kinds.pop() if len(kinds) == 1 else Over.UNKNOWN
+            return v.Iterable(over, v.join(*(one.element for one in found)))
+        case v.Box(mapping=True):
+            return v.Iterable(Over.COLLECTION, v.Scalar())
+        case v.Box():
+            containers.note_use(m, value, v.Use.HANDED_ON)
+            return _sequence(value.contents(), value.over, literal=value.rest is None)
+        case v.Tuple(items):
+            return _sequence(list(items), None, literal=True)
+        case v.Array():
+            shape = value.shape[1:] if value.shape else None
+            over = Over.UNKNOWN if value.tree else Over.STEPS
+            return v.Iterable(over, replace(value, shape=shape, resize=None, compiled=False))
+        case v.Instance() if attributes.defines(value.cls, "__iter__"):
+            method = attributes.get(m, value, "__iter__")
+            result = calls.call(m, method, Args(m.site(0)))
+            return result if isinstance(result, v.Iterable) else v.Iterable(Over.STEPS, v.UNKNOWN)
+    return v.Iterable(Over.UNKNOWN, v.Unknown(born=value.born or v.NEVER))
+
+
+def _sequence(items: list[v.Value], over: Over | None, literal: bool) -> v.Iterable:
+    element = v.join(*items)
+    if over is None:
+        kinds = [
+            part for item in items for part in v.parts(item, 1) if not isinstance(part, v.Tuple)
+        ]
+        if kinds and all(isinstance(kind, v.Array) for kind in kinds):
+            over = Over.UNKNOWN
+        elif kinds and all(_is_number(kind) for kind in kinds):
+            over = Over.NUMBERS
+        elif items and (literal or not any(isinstance(k, v.Unknown | v.Array) for k in kinds)):
+            over = Over.COLLECTION
+    return v.Iterable(over or Over.UNKNOWN, element)
+
+
+def _is_number(value: v.Value) -> bool:
+    return isinstance(value, v.Const) and type(value.value) in (int, float)
+
+
+def _source_name(source: s.Expr | None) -> str:
+    if isinstance(source, s.Call):
+        name = s.spell(source.func)
+        if source.args and name.rpartition(".")[2] in _ITERATION_WRAPPERS:
+            return _source_name(source.args[0])
+        return name
+    return s.spell(source)
+
+
+def _counted_name(source: s.Expr | None) -> str:
+    """`models` in `range(len(models))`."""
+    match source:
+        case s.Call(args=(s.Call(func=s.Name(id="len"), args=(counted,)),)):
+            return s.spell(counted)
+    return ""
+
+
+def _innermost(m: Machine) -> Context | None:
+    return m.here.context if m.here.context.kind is Kind.LOOP else None
+
+
+def carries(m: Machine, name: str) -> bool:
+    """Whether a local variable still holds what an earlier pass left in it."""
+    value = m.here.frame.variables.get(name)
+    return any(carried.get(name) is value for carried in m.carried.values()) and value is not None
+
+
+def context_of_branch(m: Machine, test: s.Expr | None, block: s.Block) -> Context:
+    """The context in which a branch runs: outside the loop, if only one pass can take it."""
+    loop = _innermost(m)
+    if loop is None or loop.parent is None:
+        return m.here.context
+    last = block[-1] if block else None
+    if isinstance(last, s.Jump) and last.kind != "continue" and not _continues(block):
+        return loop.parent
+    match test:
+        case s.Operation("Equal", (s.Name(id=name), _)):
+            counter = m.holder(name).variables.get(name)
+            if isinstance(counter, v.Scalar) and counter.cell and counter.item_of is loop:
+                return loop.parent
+    return loop

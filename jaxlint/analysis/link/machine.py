@@ -1,0 +1,251 @@
+"""The linker's state: where it is, what time it is, and what the names there stand for."""
+
+from __future__ import annotations
+
+import builtins
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Protocol
+
+from jaxlint.analysis import library
+from jaxlint.analysis import summary as s
+from jaxlint.analysis import values as v
+from jaxlint.analysis.behaviours import Arg, Behaviour, Jit
+from jaxlint.analysis.facts import Facts
+from jaxlint.analysis.graph import Context, Edge, Kind, Reach, Site
+from jaxlint.analysis.link.declared import Declared
+
+_BUILTINS = {name: v.External(f"builtins.{name}") for name in dir(builtins)}
+
+
+class Sources(Protocol):
+    """The linker's view of the project."""
+
+    def summary(self, path: str) -> s.Summary | None: ...
+
+    def resolve(self, importer: str, module: str, level: int) -> str | None:
+        """The location of a module: its path without `.py`, or its package's directory."""
+
+    def submodule(self, location: str, name: str) -> str | None: ...
+
+    def file_of(self, location: str) -> str | None: ...
+
+
+class Mode(Enum):
+    EAGER = auto()
+    TRACED = auto()
+    DEAD = auto()
+    """In a branch that these arguments do not take."""
+
+
+@dataclass(slots=True)
+class Args:
+    """The arguments of one call, and where it is made."""
+
+    site: Site
+    positional: tuple[v.Value, ...] = ()
+    keywords: dict[str, v.Value] = field(default_factory=dict)
+    open: bool = False
+    """Whether `*args` or `**kwargs` may bring more."""
+    follows: tuple[int, ...] = ()
+    node: s.Call | None = None
+
+    def get(self, arg: Arg) -> v.Value | None:
+        if arg.position < len(self.positional):
+            return self.positional[arg.position]
+        return self.keywords.get(arg.keyword)
+
+    @property
+    def first(self) -> v.Value:
+        return self.positional[0] if self.positional else v.UNKNOWN
+
+    @property
+    def all(self) -> tuple[v.Value, ...]:
+        return (*self.positional, *self.keywords.values())
+
+    def instead(self, *positional: v.Value, open: bool = False) -> Args:
+        """Other arguments, for a call that this one leads to."""
+        return Args(self.site, positional, {}, open, self.follows)
+
+    def preceded_by(self, *values: v.Value) -> Args:
+        positional = (*values, *self.positional)
+        return Args(self.site, positional, self.keywords, self.open, self.follows)
+
+
+@dataclass(slots=True)
+class Activation:
+    context: Context
+    result: v.Value = v.UNKNOWN
+    reusable: bool = True
+
+
+@dataclass(slots=True)
+class Position:
+    """Everything that depends on where the linker is. It is copied on the way in to something."""
+
+    frame: v.Frame
+    context: Context
+    activation: Context
+    mode: Mode = Mode.EAGER
+    trace: Context | None = None
+    """The innermost trace."""
+    under: frozenset[str] = frozenset()
+    """The effects of the eager transforms around here."""
+    conditional: bool = False
+    """Whether a branch lies between here and the nearest loop or function."""
+    depth: int = 0
+
+    def copy(self) -> Position:
+        return Position(
+            self.frame,
+            self.context,
+            self.activation,
+            self.mode,
+            self.trace,
+            self.under,
+            self.conditional,
+            self.depth,
+        )
+
+
+class Machine:
+    def __init__(self, sources: Sources, declared: Declared) -> None:
+        self.sources = sources
+        self.declared = declared
+        self.facts = Facts()
+        self.clock = 0
+        self.lasting: set[int] = set()
+        """Ticks at which only long-lived things were made."""
+        nowhere = Context(Kind.ROOT, 0)
+        self.here = Position(v.Frame("", 0), nowhere, nowhere)
+        self.roots: list[Context] = []
+        self.modules: dict[str, v.Module] = {}
+        self.reassigned: dict[str, frozenset[str]] = {}
+        self.methods: dict[str, list[v.Class]] = {}
+        self.libraries: dict[str, set[str]] = {}
+        """The libraries that each file imports."""
+        self.activations: dict[object, Activation] = {}
+        self.spent: Counter[object] = Counter()
+        self.running: set[v.Func] = set()
+        self.activated: set[s.Function] = set()
+        self.functions: deque[v.Func] = deque()
+        self.untraced: deque[tuple[v.Value, Position]] = deque()
+        """Wrappers whose function is traced at the end, should nothing call them."""
+        self.deferred: deque[tuple[v.Func, Position]] = deque()
+        self.carried: dict[Context, dict[str, v.Value]] = {}
+        """What each running loop's variables held when the pass began."""
+
+    def tick(self) -> int:
+        self.clock += 1
+        return self.clock
+
+    def age(self, value: v.Value) -> int:
+        """When `value` was born, or 0 if it was made once for all."""
+        return 0 if value.born in self.lasting else value.born
+
+    def behaviour(self, path: str) -> Behaviour | None:
+        if self.declared.jit_wrappers and self.declared.is_wrapper(path):
+            return Jit()
+        return library.behaviour(path)
+
+    def site(self, at: int) -> Site:
+        return Site(self.here.frame.path, at)
+
+    def reach(self, args: Args | None = None) -> Reach:
+        return Reach(self.here.context, args.follows if args else ())
+
+    @property
+    def eager(self) -> bool:
+        return self.here.mode is Mode.EAGER
+
+    @property
+    def dead(self) -> bool:
+        return self.here.mode is Mode.DEAD
+
+    def unknown(self) -> v.Unknown:
+        return v.Unknown(born=self.tick())
+
+    def show_eager(self) -> None:
+        if self.eager:
+            self.here.activation.shows_eager = True
+
+    @contextmanager
+    def moved(self, to: Position | None = None) -> Iterator[Position]:
+        """A position to change freely, which is dropped on the way out."""
+        outer = self.here
+        self.here = (to or outer).copy()
+        try:
+            yield self.here
+        finally:
+            self.here = outer
+
+    @contextmanager
+    def inside(self, kind: Kind, site: Site | None = None, name: str = "") -> Iterator[Context]:
+        context = Context(kind, self.tick(), site, name)
+        context.attach(Edge(self.here.context))
+        with self.moved() as here:
+            here.context = context
+            yield context
+        context.ended = self.tick()
+        if kind is Kind.ONCE:
+            self.lasting.update(range(context.started, context.ended))
+
+    @contextmanager
+    def root(self, frame: v.Frame, function: s.Function | None, eager: bool) -> Iterator[Context]:
+        context = Context(Kind.ROOT, self.tick(), function=function, shows_eager=eager)
+        self.roots.append(context)
+        with self.moved(Position(frame, context, context, depth=self.here.depth + 1)):
+            yield context
+
+    def holder(self, name: str) -> v.Frame:
+        """The frame in which `name` is, or would be, found."""
+        frame = start = self.here.frame
+        while frame.parent:
+            function = frame.function
+            if function is None:
+                if name in frame.variables and (frame is start or frame.owner is None):
+                    break
+            elif name in function.local_names:
+                break
+            elif name in function.global_names:
+                return self.globals()
+            frame = frame.parent
+        return frame
+
+    def globals(self) -> v.Frame:
+        frame = self.here.frame
+        while frame.parent:
+            frame = frame.parent
+        return frame
+
+    def is_reassigned(self, name: str, path: str) -> bool:
+        return name in self.reassigned.get(path, ())
+
+    def bind(self, frame: v.Frame, name: str, value: v.Value) -> None:
+        if frame.undo:
+            frame.undo[-1].setdefault(name, frame.variables.get(name))
+        frame.variables[name] = value
+
+
+def builtin(name: str) -> v.Value | None:
+    return _BUILTINS.get(name)
+
+
+def slot(holder: v.Frame | v.Instance, name: str) -> v.Slot:
+    if name not in holder.slots:
+        holder.slots[name] = v.Slot(v.Cell(holder.born))
+    return holder.slots[name]
+
+
+def loosened(value: v.Value, cell: v.Cell) -> v.Value:
+    """What is still known of a variable's value, given that something may have assigned it."""
+    if isinstance(value, v.Either):
+        return v.join(*(loosened(option, cell) for option in value.options))
+    if isinstance(value, v.Const) and (value.value is None or isinstance(value.value, bool | str)):
+        return v.Const(value.value, certain=False)
+    if isinstance(value, v.Const | v.Scalar):
+        return v.Scalar(cell)
+    return value

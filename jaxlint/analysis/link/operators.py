@@ -1,0 +1,164 @@
+"""Operators: fold constants, follow changing numbers, and keep arrays on their device."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from jaxlint.analysis import summary as s
+from jaxlint.analysis import values as v
+from jaxlint.analysis.behaviours import Plain
+from jaxlint.analysis.graph import Kind, Site
+from jaxlint.analysis.link import arrays, containers, expressions
+from jaxlint.analysis.link.machine import Machine
+
+_FOLDS: dict[str, Callable[..., Any]] = {
+    "Add": operator.add,
+    "Subtract": operator.sub,
+    "Multiply": operator.mul,
+    "Divide": operator.truediv,
+    "FloorDivide": operator.floordiv,
+    "Modulo": operator.mod,
+    "Power": operator.pow,
+    "LeftShift": operator.lshift,
+    "Minus": operator.neg,
+    "Equal": operator.eq,
+    "NotEqual": operator.ne,
+    "LessThan": operator.lt,
+    "LessThanEqual": operator.le,
+    "GreaterThan": operator.gt,
+    "GreaterThanEqual": operator.ge,
+}
+_ONE_TO_ONE = frozenset({"Add", "Subtract", "Multiply", "Divide", "Power", "Minus", "Format"})
+"""Operators whose result is ever new if an operand is. `%`, `//` and comparisons repeat values."""
+_LARGEST_EXPONENT = 64
+_LARGEST_NUMBER = 1 << 64
+
+
+def truth(m: Machine, test: s.Expr) -> bool | None:
+    """Which way a test goes, if that is certain."""
+    value = expressions.evaluate(m, test)
+    if isinstance(value, v.Array) and value.place is v.Place.DEVICE and not value.tree:
+        m.show_eager()
+    return _truth(value)
+
+
+def _truth(value: v.Value) -> bool | None:
+    if isinstance(value, v.Const):
+        return bool(value.value) if value.certain else None
+    return True if isinstance(value, v.Func | v.Jitted | v.Partial | v.Bound) else None
+
+
+def operate(m: Machine, node: s.Operation) -> v.Value:
+    operands = [expressions.evaluate(m, operand) for operand in node.operands]
+    match node.operator:
+        case "Opaque":
+            return v.UNKNOWN
+        case "Not":
+            known = _truth(operands[0])
+            return v.Scalar() if known is None else v.Const(not known)
+        case "And" | "Or":
+            left, right = operands
+            known = _truth(left)
+            if known is None:
+                decides = _truth(right) is (node.operator == "Or") and isinstance(right, v.Const)
+                return v.join(left, v.Scalar() if decides else right)
+            return left if known is (node.operator == "Or") else right
+        case "Is" | "IsNot":
+            same = _is_none(operands[0]) if operands[1] is v.NONE else None
+            return v.Scalar() if same is None else v.Const(same == (node.operator == "Is"))
+        case "In" | "NotIn":
+            return v.Scalar()
+    at = next((o.at for o in node.operands if isinstance(o, s.Name | s.Attribute | s.Call)), None)
+    return combine(m, node.operator, operands, None if at is None else m.site(at), node.operands)
+
+
+def _is_none(value: v.Value) -> bool | None:
+    if isinstance(value, v.Const):
+        return value.value is None if value.certain else None
+    if isinstance(value, v.Func | v.Jitted | v.Partial | v.Bound | v.Transformed):
+        return False
+    return None
+
+
+def combine(
+    m: Machine,
+    name: str,
+    operands: list[v.Value],
+    site: Site | None,
+    nodes: tuple[s.Expr, ...] = (),
+) -> v.Value:
+    if name == "Format" or (name == "Modulo" and _is_text(operands[0])):
+        return v.Scalar(_cell_of([part for operand in operands for part in v.parts(operand, 1)]))
+    constants = [operand for operand in operands if isinstance(operand, v.Const)]
+    if len(constants) == len(operands):
+        return _fold(name, constants)
+    if any(arrays.as_array(operand) for operand in operands):
+        return arrays.arithmetic(m, name, operands, site, nodes)
+    if any(isinstance(operand, v.Box | v.Tuple) for operand in operands):
+        return containers.combine(m, name, operands)
+    numbers = [operand for operand in operands if isinstance(operand, v.Scalar)]
+    if numbers and all(isinstance(o, v.Scalar | v.Const | v.Unknown) for o in operands):
+        cell = _cell_of(operands) if name in _ONE_TO_ONE else None
+        if name == "Subtract" and len(numbers) == 2 and numbers[0].cell is numbers[1].cell:
+            cell = None
+        swept = next((n.item_of for n in numbers if n.cell is None and n.item_of), None)
+        if not any(isinstance(operand, v.Unknown) for operand in operands):
+            return v.Scalar(cell, swept)
+        if name == "Multiply" or name == "Add":
+            # It may be an array, in which case it is not a changing Python number.
+            return v.Either((v.Scalar(cell, swept), v.UNKNOWN))
+    return m.unknown()
+
+
+def _is_text(value: v.Value) -> bool:
+    return isinstance(value, v.Const) and isinstance(value.value, str)
+
+
+def _cell_of(values: list[v.Value]) -> v.Cell | None:
+    cells = (value.cell for value in values if isinstance(value, v.Scalar) and value.cell)
+    return max(cells, key=lambda cell: (bool(cell.changes), cell.born), default=None)
+
+
+def _fold(name: str, constants: list[v.Const]) -> v.Value:
+    numbers = [constant.value for constant in constants]
+    comparing = name in ("Equal", "NotEqual")
+    if name not in _FOLDS or not (comparing or all(isinstance(n, int | float) for n in numbers)):
+        return v.Scalar()
+    exponent = numbers[-1]
+    if name in ("Power", "LeftShift") and isinstance(exponent, int | float):
+        if abs(exponent) > _LARGEST_EXPONENT:
+            return v.Scalar()
+    try:
+        result = _FOLDS[name](*numbers)
+    except (ArithmeticError, TypeError, ValueError):
+        return v.Scalar()
+    if not isinstance(result, int | float) or not abs(result) < _LARGEST_NUMBER:
+        return v.Scalar()
+    return v.Const(result, all(constant.certain for constant in constants))
+
+
+def note_growth(m: Machine, node: s.Assign, value: v.Value) -> None:
+    """Mark the result of `xs = concatenate([xs, x])` as growing with every pass."""
+    call, target = node.value, s.dotted(node.targets[0])
+    if not isinstance(call, s.Call) or not isinstance(value, v.Array) or not call.args:
+        return
+    if not m.eager or m.here.conditional or not isinstance(call.func, s.Name | s.Attribute):
+        return
+    first = call.args[0]
+    pieces = first.items if isinstance(first, s.Display) else call.args
+    if target is None or target not in map(s.dotted, pieces):
+        return
+    callee = expressions.evaluate(m, call.func) if s.dotted(call.func) else None
+    if isinstance(callee, v.External) and m.behaviour(callee.path) is Plain.CONCATENATES:
+        holder = node.targets[0]
+        if isinstance(holder, s.Attribute):
+            born = m.age(expressions.evaluate(m, holder.owner))
+        elif m.here.context.kind is Kind.LOOP:
+            born = m.here.context.started - 1
+        else:
+            return
+        value.resize = v.Resize(v.Cell(born, [m.here.context]), m.site(call.at), m.here.context)
+        if value.place is v.Place.DEVICE:
+            arrays.note_reshape(m, value, m.site(call.at))

@@ -1,0 +1,148 @@
+"""Run statements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from jaxlint.analysis import summary as s
+from jaxlint.analysis import values as v
+from jaxlint.analysis.behaviours import Plain
+from jaxlint.analysis.graph import Context, Kind
+from jaxlint.analysis.link import (
+    assignments,
+    classes,
+    containers,
+    definitions,
+    expressions,
+    loops,
+    modules,
+    operators,
+)
+from jaxlint.analysis.link.machine import Machine, Mode
+
+
+def run(m: Machine, block: s.Block) -> bool:
+    """Run a block, and say whether it always jumps out."""
+    for position, statement in enumerate(block):
+        if _HANDLERS[type(statement)](m, statement):
+            if rest := block[position + 1 :]:
+                _run_dead(m, rest)
+            return True
+    return False
+
+
+def _run_dead(m: Machine, block: s.Block) -> None:
+    """Visit code that these arguments do not reach, for what it defines and what it jits."""
+    with m.moved() as here:
+        here.mode = Mode.DEAD
+        here.frame.undo.append({})
+        for statement in block:
+            _HANDLERS[type(statement)](m, statement)
+        for name, value in _roll_back(here.frame).items():
+            if name not in here.frame.variables:
+                m.bind(here.frame, name, value)
+
+
+def _roll_back(frame: v.Frame) -> dict[str, v.Value]:
+    """Undo the innermost branch's assignments, and give what it had assigned."""
+    assigned = {}
+    for name, before in frame.undo.pop().items():
+        assigned[name] = frame.variables.pop(name)
+        if before is not None:
+            frame.variables[name] = before
+    return assigned
+
+
+def _branches(m: Machine, blocks: Sequence[tuple[s.Block, Context]]) -> bool:
+    """Run blocks of which one is taken, each in its context, and merge what they assign."""
+    frame = m.here.frame
+    outcomes = []
+    for block, context in blocks:
+        frame.undo.append({})
+        with m.moved() as here:
+            here.conditional, here.context = True, context
+            jumps = run(m, block)
+        assigned = _roll_back(frame)
+        if not jumps:
+            outcomes.append(assigned)
+    for name in dict.fromkeys(name for outcome in outcomes for name in outcome):
+        before = frame.variables.get(name)
+        found = (outcome.get(name, before) for outcome in outcomes)
+        m.bind(frame, name, v.join(*(value for value in found if value is not None)))
+    return not outcomes
+
+
+def _if(m: Machine, node: s.If) -> bool:
+    possible: list[tuple[s.Block, Context]] = []
+    settled = False
+    for test, block in node.branches:
+        taken = False if settled else True if test is None else operators.truth(m, test)
+        if taken is False:
+            _run_dead(m, block)
+        else:
+            possible.append((block, loops.context_of_branch(m, test, block)))
+            settled = taken is True
+    if settled and len(possible) == 1:
+        return run(m, possible[0][0])
+    return _branches(m, possible if settled else [*possible, ((), m.here.context)])
+
+
+def _try(m: Machine, node: s.Try) -> bool:
+    if node.handlers and any(isinstance(statement, s.Import) for statement in node.body):
+        # The import is taken to succeed: a fallback such as `jax = None` must not hide it.
+        for handler in node.handlers:
+            _run_dead(m, handler)
+        return run(m, node.body)
+    jumps = run(m, node.body)
+    blocks = [*node.handlers] if jumps else [*node.handlers, ()]
+    return _branches(m, [(block, m.here.context) for block in blocks])
+
+
+def _once(m: Machine, node: s.Once) -> bool:
+    if node.local is not None and not loops.carries(m, node.local):
+        return run(m, node.body)
+    with m.inside(Kind.ONCE):
+        return run(m, node.body)
+
+
+def _with(m: Machine, node: s.With) -> bool:
+    manager = expressions.evaluate(m, node.manager)
+    with m.moved() as here:
+        if isinstance(manager, v.External):
+            disables = m.behaviour(manager.path.removesuffix("()")) is Plain.DISABLES_JIT
+            if disables and m.eager:
+                here.mode = Mode.TRACED
+        return run(m, node.body)
+
+
+def _jump(m: Machine, node: s.Jump) -> bool:
+    value = expressions.evaluate(m, node.value) if node.value else v.NONE
+    if node.kind == "return":
+        function = m.here.frame.function
+        if not m.dead or (function and not m.here.frame.results and node is function.body[-1]):
+            m.here.frame.results.append(value)
+        containers.note_return(m, value)
+    return True
+
+
+def _evaluate(m: Machine, node: s.Evaluate) -> None:
+    expressions.evaluate(m, node.value)
+
+
+# The handlers live in modules that import this one, so they are looked up when called.
+_HANDLERS: dict[type, Callable[[Machine, Any], bool | None]] = {
+    s.Assign: lambda m, node: assignments.run_assign(m, node),
+    s.Update: lambda m, node: assignments.run_update(m, node),
+    s.Delete: lambda m, node: assignments.delete(m, node.target),
+    s.Def: lambda m, node: definitions.run_def(m, node),
+    s.ClassDef: lambda m, node: classes.run_class(m, node),
+    s.Import: lambda m, node: modules.run_import(m, node),
+    s.Loop: lambda m, node: loops.run_loop(m, node),
+    s.Evaluate: _evaluate,
+    s.If: _if,
+    s.Try: _try,
+    s.Once: _once,
+    s.With: _with,
+    s.Jump: _jump,
+}

@@ -1,0 +1,326 @@
+"""Wrap functions in `jit` and other transforms, and run them as JAX would trace them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from jaxlint.analysis import summary as s
+from jaxlint.analysis import values as v
+from jaxlint.analysis.behaviours import Jit, Trait, Transform
+from jaxlint.analysis.facts import Capture, Compile, Escape, Novelty
+from jaxlint.analysis.graph import Context, Kind, Site
+from jaxlint.analysis.link import arrays, calls, classes, containers, keys
+from jaxlint.analysis.link.machine import Args, Machine, Mode, Position
+
+_TREE_DEPTH = 3
+_WIDEST_TREE = 24
+
+
+def jit(m: Machine, api: str, behaviour: Jit, args: Args) -> v.Value:
+    function = args.first
+    static = _static_arguments(behaviour, args)
+    wrapper = v.Jitted(function, api, behaviour, args.site, m.reach(args), static, born=m.tick())
+    m.untraced.append((wrapper, m.here.copy()))
+    if m.eager and (novelties := _novelties(m, wrapper)):
+        m.facts.compiles.append(Compile("jit", args.site, api, wrapper.made, novelties, wrapper))
+    return wrapper
+
+
+def _novelties(m: Machine, wrapper: v.Jitted) -> list[Novelty]:
+    function = wrapper.func
+    if wrapper.jit.cache == "wrapper":
+        return [Novelty("wrapper", wrapper.born)]
+    if wrapper.jit.cache == "equality":
+        return list(keys.of_tree(m, function, filters=True))
+    if isinstance(function, v.Bound | v.Member) and wrapper.jit.keeps:
+        # The cache keeps the first bound method alive, and later ones are equal to it.
+        return list(keys.of_static(m, function))
+    if isinstance(function, v.Bound) and isinstance(function.receiver, v.Instance):
+        first = function.receiver.jitted_methods.setdefault(function.func, wrapper)
+        if first.site != wrapper.site and first.outlives:
+            return [Novelty("bound method", m.age(first))]
+    return list(keys.by_identity(m, function))
+
+
+def _static_arguments(behaviour: Jit, args: Args) -> frozenset[int | str] | None:
+    found: set[int | str] = set()
+    for keyword in (behaviour.static_positions, "static_argnames"):
+        given = args.keywords.get(keyword, v.NONE)
+        items = containers.sequence(given)
+        for item in (given,) if items is None else items:
+            if not isinstance(item, v.Const):
+                return None
+            if isinstance(item.value, int | str):
+                found.add(item.value)
+    return None if args.open else frozenset(found)
+
+
+def transform(m: Machine, api: str, behaviour: Transform, args: Args) -> v.Value:
+    aux = args.keywords.get("has_aux")
+    has_aux = aux is not None and not (isinstance(aux, v.Const) and not aux.value)
+    if isinstance(args.first, v.Class):
+        return args.first
+    wrapper = v.Transformed(args.first, api, behaviour, has_aux, born=m.tick())
+    if behaviour.effect == "trace" or not m.eager:
+        m.untraced.append((wrapper, m.here.copy()))
+    return wrapper
+
+
+@contextmanager
+def _tracing(m: Machine, site: Site, name: str, compiles: bool) -> Iterator[Context]:
+    with m.inside(Kind.TRACE, site, name) as trace:
+        trace.compiles = compiles
+        m.here.trace = trace
+        m.here.depth += 1
+        if compiles:
+            m.here.under = frozenset()
+            m.here.mode = Mode.TRACED if m.eager else m.here.mode
+        yield trace
+
+
+def note_call(m: Machine, wrapper: v.Jitted) -> None:
+    wrapper.ran = True
+    if m.eager:
+        wrapper.called_in.append(m.here.context)
+
+
+def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
+    note_call(m, wrapper)
+    m.show_eager()
+    names = _parameter_names(wrapper.func)
+    labelled = [
+        (position, names[position] if position < len(names) else "", value)
+        for position, value in enumerate(args.positional)
+    ] + [(names.index(k) if k in names else -1, k, value) for k, value in args.keywords.items()]
+    static = [not (wrapper.static or frozenset()).isdisjoint(label[:2]) for label in labelled]
+    for (position, name, value), is_static in zip(labelled, static, strict=True):
+        if not is_static:
+            arrays.reach_device(m, value, args)
+            containers.note_use(m, value, v.Use.HANDED_ON)
+        if m.eager and wrapper.static is not None:
+            found = (
+                keys.of_static(m, value)
+                if is_static
+                else keys.of_tree(m, value, wrapper.jit.filters)
+            )
+            if novelties := list(found):
+                label = f"`{name}`" if name else str(position)
+                fact = Compile(
+                    "static", args.site, wrapper.api, m.reach(args), novelties, wrapper, label
+                )
+                m.facts.compiles.append(fact)
+    outermost = m.eager
+    with _tracing(m, wrapper.site, wrapper.api, compiles=True) as trace:
+        if outermost:
+            m.facts.wrappers[trace] = wrapper
+        wrapper.traced = True
+        inner = [
+            value if is_static else _traced_argument(m, wrapper, value, trace)
+            for (_, _, value), is_static in zip(labelled, static, strict=True)
+        ]
+        count = len(args.positional)
+        keywords = dict(zip(args.keywords, inner[count:], strict=True))
+        traced = Args(args.site, tuple(inner[:count]), keywords, args.open, args.follows)
+        result = calls.call(m, wrapper.func, traced)
+    return map_leaves(m, result, lambda leaf: _output(m, leaf, compiled=True))
+
+
+def _traced_argument(m: Machine, wrapper: v.Jitted, value: v.Value, trace: Context) -> v.Value:
+    if wrapper.static is None:
+        return v.UNKNOWN
+    return as_tracer(m, value, trace, inside_tree=wrapper.jit.filters)
+
+
+def _parameter_names(function: v.Value) -> list[str]:
+    if isinstance(function, v.Func):
+        return [p.name for p in function.node.parameters if p.kind == "positional"]
+    if isinstance(function, v.Bound):
+        return _parameter_names(function.func)[1:]
+    if isinstance(function, v.Partial):
+        return _parameter_names(function.func)[len(function.args) :]
+    if isinstance(function, v.Transformed | v.Jitted | v.Opaque):
+        return _parameter_names(function.func)
+    return []
+
+
+def as_tracer(m: Machine, value: v.Value, trace: Context, inside_tree: bool = False) -> v.Value:
+    """What a traced function sees of an argument. `inside_tree`, only arrays are sure to be traced."""
+
+    def leaf(part: v.Value) -> v.Value:
+        if isinstance(part, v.Array):
+            return v.Array(shape=part.shape, tree=part.tree, trace=trace, born=m.tick())
+        if isinstance(part, v.Instance):
+            if part.twin is None:
+                part.twin = v.Instance(part.cls, part.attributes.copy(), abstract=part.abstract)
+                part.twin.twin = part.twin
+            part.twin.trace, part.twin.born = trace, m.tick()
+            return part.twin
+        if isinstance(part, v.Partial):
+            held = tuple(as_tracer(m, arg, trace, True) for arg in part.args)
+            return v.Partial(part.func, held, {}, part.pytree, born=m.tick())
+        if isinstance(part, v.Unknown | v.External) and inside_tree:
+            return v.UNKNOWN
+        if isinstance(part, v.Unknown | v.External):
+            return v.Array(tree=True, trace=trace, born=m.tick())
+        if isinstance(part, v.Const | v.Scalar) and part is not v.NONE and not inside_tree:
+            return v.Array(shape=(), trace=trace, born=m.tick())
+        return part
+
+    return map_leaves(m, value, leaf, records=False)
+
+
+def _output(m: Machine, leaf: v.Value, compiled: bool = False, batched: bool = False) -> v.Value:
+    if isinstance(leaf, v.Array):
+        result = arrays.fresh(m, (), None if batched else leaf.shape, tree=leaf.tree)
+        result.itemsize, result.origin, result.site = leaf.itemsize, leaf.origin, leaf.site
+        compiled |= leaf.compiled
+    elif isinstance(leaf, v.Unknown | v.External | v.Scalar) or (
+        isinstance(leaf, v.Instance) and compiled
+    ):
+        result = arrays.fresh(m, (), tree=True)
+    else:
+        return leaf
+    result.compiled = compiled
+    result.trace = m.here.trace
+    return result
+
+
+def map_leaves(
+    m: Machine,
+    tree: v.Value,
+    function: Callable[[v.Value], v.Value],
+    records: bool = True,
+    depth: int = _TREE_DEPTH,
+) -> v.Value:
+    """A tree like `tree`, with `function` of each leaf."""
+
+    def inner(value: v.Value) -> v.Value:
+        return map_leaves(m, value, function, records, depth - 1)
+
+    is_record = records and isinstance(tree, v.Instance) and Trait.RECORD in tree.cls.traits
+    if not isinstance(tree, v.Tuple | v.Box | v.Either) and not is_record:
+        return function(tree)
+    if depth == 0 or (isinstance(tree, v.Box) and len(tree.entries) > _WIDEST_TREE):
+        return function(v.UNKNOWN)
+    if isinstance(tree, v.Tuple):
+        return v.Tuple(tuple([inner(item) for item in tree.items]))
+    if isinstance(tree, v.Either):
+        return v.join(*[inner(option) for option in tree.options])
+    if isinstance(tree, v.Box):
+        box = containers.new_box(m, tree.mapping)
+        box.entries = {key: inner(value) for key, value in list(tree.entries.items())}
+        box.rest, box.over = inner(tree.rest) if tree.rest else None, tree.over
+        return box
+    assert isinstance(tree, v.Instance)
+    held = {
+        name: value if keys.is_static_field(m, tree.cls, name) else inner(value)
+        for name, value in list(tree.attributes.items())
+    }
+    return v.Instance(tree.cls, held, born=m.tick())
+
+
+def call_transformed(m: Machine, wrapper: v.Transformed, args: Args) -> v.Value:
+    effect = wrapper.transform.effect
+    if effect == "same":
+        return calls.call(m, wrapper.func, args)
+    differentiates = effect in ("grad", "value_and_grad")
+    m.here.activation.differentiates |= differentiates
+    for value in args.all:
+        arrays.reach_device(m, value, args)
+        containers.note_use(m, value, v.Use.HANDED_ON)
+    with _tracing(m, args.site, wrapper.api, compiles=effect == "trace") as trace:
+        if m.eager:
+            m.here.under |= {"grad" if differentiates else effect}
+        count = 1 if differentiates else len(args.positional)
+        traced = [
+            as_tracer(m, value, trace, effect == "trace") for value in args.positional[:count]
+        ]
+        if not differentiates:
+            traced = [map_leaves(m, value, _any_shape, records=False) for value in traced]
+        inner = replace(args, positional=(*traced, *args.positional[count:]), node=None)
+        result = calls.call(m, wrapper.func, inner)
+    if effect == "trace":
+        return m.unknown()
+    if not differentiates:
+        return map_leaves(m, result, lambda leaf: _output(m, leaf, batched=True))
+    gradient, loss = _output(m, v.UNKNOWN), _output(m, v.Array(shape=()))
+    if not wrapper.has_aux:
+        return gradient if effect == "grad" else v.Tuple((loss, gradient))
+    pair = containers.sequence(result) or ()
+    aux = map_leaves(m, pair[1] if len(pair) == 2 else v.UNKNOWN, lambda leaf: _output(m, leaf))
+    return v.Tuple((gradient, aux) if effect == "grad" else (v.Tuple((loss, aux)), gradient))
+
+
+def _any_shape(leaf: v.Value) -> v.Value:
+    return replace(leaf, shape=None) if isinstance(leaf, v.Array) else leaf
+
+
+def trace_blind(m: Machine, function: v.Value, args: Args) -> None:
+    """Trace a function with arguments that are not known."""
+    for option in v.options(function):
+        if isinstance(v.underlying(option), v.Func | v.Instance | v.Member | v.Either):
+            with _tracing(m, args.site, "a transform", compiles=True):
+                calls.call(m, option, args.instead(open=True))
+
+
+def trace_unused(m: Machine, wrapper: v.Value, position: Position) -> None:
+    """Trace the function of a wrapper that nothing in sight has called."""
+    func = v.underlying(wrapper)
+    if isinstance(wrapper, v.Jitted) and wrapper.traced:
+        return
+    if isinstance(wrapper, v.Transformed) and isinstance(func, v.Func) and func.node in m.activated:
+        return
+    with m.moved(position) as here:
+        here.depth = 0
+        if not isinstance(wrapper, v.Jitted):
+            trace_blind(m, wrapper, Args(m.site(0)))
+            return
+        given: list[v.Value] = []
+        if isinstance(func, v.Func):
+            unbound = not isinstance(wrapper.func, v.Bound)
+            receiver = classes.receiver(m, func) if unbound else None
+            required = [n for n in _parameter_names(wrapper.func) if n not in func.defaults]
+            if isinstance(wrapper.func, v.Partial):
+                required = [name for name in required if name not in wrapper.func.keywords]
+            given = [receiver if receiver and not i else v.UNKNOWN for i in range(len(required))]
+        called_in, ran, shown = list(wrapper.called_in), wrapper.ran, here.activation.shows_eager
+        call_jitted(m, wrapper, Args(wrapper.site, tuple(given), open=True))
+        wrapper.called_in, wrapper.ran, here.activation.shows_eager = called_in, ran, shown
+
+
+def note_capture(
+    m: Machine, value: v.Value, args: Args, label: str = "", as_weights: bool = False
+) -> None:
+    """Record that traced code computes on `value`, if that was made before the trace began."""
+    trace = m.here.trace
+    if trace is None or m.here.mode is not Mode.TRACED:
+        return
+    for part in v.parts(value, 2):
+        concrete = isinstance(part, v.Array) and part.trace is None
+        if (concrete or (as_weights and isinstance(part, v.Unknown))) and part.born < trace.started:
+            name = label or _label(value, args)
+            m.facts.captures.append(Capture(args.site, m.here.context, part, name, as_weights))
+
+
+def _label(value: v.Value, args: Args) -> str:
+    """How the call spells one of its arguments."""
+    if args.node is None or args.open:
+        return ""
+    nodes = (*args.node.args, *(expr for _, expr in args.node.keywords))
+    return next(
+        (s.spell(n) for n, given in zip(nodes, args.all, strict=False) if given is value), ""
+    )
+
+
+def note_escape(m: Machine, holder_born: int, value: v.Value, site: Site, label: str) -> None:
+    """Record that a tracer is stored in something that was there before its trace."""
+    if m.here.trace is None or m.dead:
+        return
+    running = set(m.here.context.outwards())
+    for part in v.parts(value, 2):
+        trace = part.trace if isinstance(part, v.Array) else None
+        if trace in running and trace and holder_born < trace.started:
+            m.facts.escapes.append(Escape(site, m.here.context, trace, label))
+            return

@@ -1,0 +1,291 @@
+"""A module summary: what the linker needs of a file, as plain data with no libcst node in it.
+
+Nodes carry no positions, which are costly to compute. `at` numbers a node within its file, and
+`positions.locate` turns the few numbers that get reported into lines and columns.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+
+@dataclass(slots=True)
+class Name:
+    at: int
+    id: str
+
+
+@dataclass(slots=True)
+class Constant:
+    value: int | float | str | None
+
+
+@dataclass(slots=True)
+class Attribute:
+    at: int
+    owner: Expr
+    name: str
+
+
+@dataclass(slots=True)
+class Call:
+    at: int
+    func: Expr
+    args: tuple[Expr, ...]
+    keywords: tuple[tuple[str | None, Expr], ...]
+    follows: tuple[int, ...]
+    """The enclosing loops whose variable flows into this call."""
+
+
+@dataclass(slots=True)
+class Star:
+    value: Expr
+
+
+@dataclass(slots=True)
+class Index:
+    at: int
+    owner: Expr
+    keys: tuple[Expr, ...]
+
+
+@dataclass(slots=True)
+class Slice:
+    lower: Expr | None
+    upper: Expr | None
+
+
+@dataclass(slots=True)
+class Display:
+    at: int
+    kind: Literal["tuple", "list", "set"]
+    items: tuple[Expr, ...]
+
+
+@dataclass(slots=True)
+class Mapping:
+    at: int
+    items: tuple[tuple[Expr | None, Expr], ...]
+
+
+@dataclass(slots=True)
+class Operation:
+    """An operator, named as libcst names it, or "Format" for an f-string, or "Opaque"."""
+
+    operator: str
+    operands: tuple[Expr, ...]
+
+
+@dataclass(slots=True)
+class Choice:
+    test: Expr
+    then: Expr
+    otherwise: Expr
+
+
+@dataclass(slots=True)
+class Clause:
+    at: int
+    target: Expr
+    iterable: Expr
+    conditions: tuple[Expr, ...]
+
+
+@dataclass(slots=True)
+class Comprehension:
+    at: int
+    clauses: tuple[Clause, ...]
+    key: Expr | None
+    element: Expr
+
+
+@dataclass(slots=True)
+class Walrus:
+    target: Expr
+    value: Expr
+
+
+@dataclass(slots=True)
+class Yield:
+    value: Expr
+
+
+@dataclass(slots=True)
+class Parameter:
+    name: str
+    kind: Literal["positional", "keyword", "*", "**"]
+    default: Expr | None
+    annotation: Expr | None
+
+
+@dataclass(slots=True, eq=False)
+class Function:
+    at: int
+    name: str
+    parameters: tuple[Parameter, ...]
+    body: Block
+    returns: Expr | None
+    local_names: frozenset[str]
+    global_names: frozenset[str]
+    generator: bool
+
+
+@dataclass(slots=True)
+class Decorator:
+    at: int
+    value: Expr
+
+
+@dataclass(slots=True)
+class Def:
+    function: Function
+    decorators: tuple[Decorator, ...]
+    follows: tuple[int, ...]
+
+
+@dataclass(slots=True)
+class ClassDef:
+    name: str
+    bases: tuple[Expr, ...]
+    body: Block
+    decorators: tuple[Decorator, ...]
+
+
+@dataclass(slots=True)
+class Assign:
+    at: int
+    targets: tuple[Expr, ...]
+    value: Expr | None
+    annotation: Expr | None = None
+    carried: frozenset[str] = frozenset()
+    """Targets that the value also reads, as `state` in `state, loss = step(state)`."""
+
+
+@dataclass(slots=True)
+class Update:
+    """An augmented assignment, or its long form `xs = xs + [v]`."""
+
+    at: int
+    target: Expr
+    operator: str
+    value: Expr
+
+
+@dataclass(slots=True)
+class Evaluate:
+    value: Expr
+
+
+@dataclass(slots=True)
+class Delete:
+    target: Expr
+
+
+@dataclass(slots=True)
+class Jump:
+    kind: Literal["return", "raise", "break", "continue"]
+    value: Expr | None = None
+
+
+@dataclass(slots=True)
+class If:
+    """A chain of branches. An `else` is a last branch with no test."""
+
+    branches: tuple[tuple[Expr | None, Block], ...]
+
+
+@dataclass(slots=True)
+class Once:
+    """Statements that fill in something missing, as under `if self._fn is None`."""
+
+    body: Block
+    local: str | None
+    """The local variable that remembers, or None if something longer-lived does."""
+
+
+@dataclass(slots=True)
+class Loop:
+    """A `for` loop over `source`, or with no target a `while` loop that tests it."""
+
+    at: int
+    target: Expr | None
+    source: Expr
+    body: Block
+    assigned: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Try:
+    body: Block
+    handlers: tuple[Block, ...]
+
+
+@dataclass(slots=True)
+class With:
+    manager: Expr
+    body: Block
+
+
+@dataclass(slots=True)
+class Import:
+    """`import module`, or `from module import member`; `member` may be "*"."""
+
+    module: str
+    level: int
+    member: str | None
+    alias: str | None
+
+
+@dataclass(slots=True)
+class Summary:
+    body: Block
+    reassigned: frozenset[str]
+    """Attributes set outside a constructor, and names declared `global` or `nonlocal`."""
+
+
+Expr: TypeAlias = (
+    Name
+    | Constant
+    | Attribute
+    | Call
+    | Star
+    | Index
+    | Slice
+    | Display
+    | Mapping
+    | Operation
+    | Choice
+    | Comprehension
+    | Walrus
+    | Yield
+    | Function
+)
+Statement: TypeAlias = (
+    Def | ClassDef | Assign | Update | Evaluate | Delete | Jump | If | Once | Loop | Try | With
+) | Import
+Block: TypeAlias = tuple[Statement, ...]
+
+OPAQUE = Operation("Opaque", ())
+CONSTRUCTORS = frozenset({"__init__", "__post_init__", "setup"})
+
+
+def dotted(expr: Expr | None) -> str | None:
+    """Spell a name or a chain of attributes, such as `self.losses`."""
+    if isinstance(expr, Name):
+        return expr.id
+    if isinstance(expr, Attribute) and (owner := dotted(expr.owner)):
+        return f"{owner}.{expr.name}"
+    return None
+
+
+def spell(expr: Expr | None) -> str:
+    """Name an expression briefly, for a message."""
+    if isinstance(expr, Attribute):
+        owner = spell(expr.owner)
+        return f"{owner}.{expr.name}" if owner else expr.name
+    if isinstance(expr, Index):
+        return f"{spell(expr.owner)}[...]"
+    if isinstance(expr, Call):
+        return f"{spell(expr.func)}(...)"
+    return expr.id if isinstance(expr, Name) else ""

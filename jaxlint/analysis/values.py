@@ -1,0 +1,404 @@
+"""What the linker knows about a value.
+
+`born` is the tick of the linker's clock at which a value was made. A value is fresh for a loop
+exactly when it was born after that loop started.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Literal, NamedTuple
+
+from jaxlint.analysis import behaviours
+from jaxlint.analysis.graph import Context, Over, Reach, Site
+from jaxlint.analysis.summary import Expr, Function
+
+NEVER = 1 << 62
+_MOST_OPTIONS = 8
+
+
+@dataclass(slots=True, eq=False)
+class Value:
+    born: int = field(default=0, kw_only=True)
+
+
+@dataclass(slots=True, eq=False)
+class Unknown(Value):
+    item_of: Context | None = None
+    """The loop whose variable this is."""
+    given: Site | None = None
+    """For what an entry point is handed, or an attribute of that: the entry point."""
+    members: dict[str, Value] | None = None
+
+
+UNKNOWN = Unknown(born=NEVER)
+
+
+@dataclass(slots=True, eq=False)
+class Const(Value):
+    value: int | float | str | None
+    certain: bool = True
+    """False for a default that a caller may override: good for sizes, not for choosing branches."""
+
+
+NONE = Const(None)
+
+
+@dataclass(slots=True, eq=False)
+class Cell:
+    """A quantity that takes ever new values, and the contexts in which it does."""
+
+    born: int
+    changes: list[Context] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Scalar(Value):
+    """A Python number or string."""
+
+    cell: Cell | None = None
+    item_of: Context | None = None
+
+
+class Place(Enum):
+    DEVICE = auto()
+    HOST = auto()
+    VIEW = auto()
+    """`numpy.asarray` of a device array, which on CPU keeps that array alive."""
+
+
+class Origin(Enum):
+    LOADED = auto()
+    INITIALISED = auto()
+
+
+class Resize(NamedTuple):
+    """The expression that makes an array's shape follow a changing quantity."""
+
+    cell: Cell
+    site: Site
+    context: Context
+
+
+@dataclass(slots=True, eq=False)
+class Array(Value):
+    """An array, or with `tree` any pytree of arrays."""
+
+    place: Place = Place.DEVICE
+    shape: tuple[int | None, ...] | None = None
+    itemsize: int = 4
+    tree: bool = False
+    site: Site | None = None
+    origin: Origin | None = None
+    trace: Context | None = None
+    """The trace of which this is a tracer."""
+    compiled: bool = False
+    """Whether it came out of a jitted function."""
+    role: Literal["state", "output"] | None = None
+    """In `state, loss = step(state)`, `state` is the state and `loss` an output."""
+    resize: Resize | None = None
+    statics: tuple[Value, ...] = ()
+    """Parts of a pytree that are no leaves, and so are part of every cache key."""
+    gathered: Box | None = None
+    """The container that was stacked to make this."""
+
+    @property
+    def nbytes(self) -> int | None:
+        if self.shape is None or None in self.shape:
+            return None
+        return math.prod(size or 0 for size in self.shape) * self.itemsize
+
+
+@dataclass(slots=True, eq=False)
+class Tuple(Value):
+    items: tuple[Value, ...]
+
+
+class Use(Enum):
+    """What becomes of a container's contents."""
+
+    PEEKED = auto()
+    REDUCED = auto()
+    STACKED = auto()
+    CONCATENATED = auto()
+    PLOTTED = auto()
+    HANDED_ON = auto()
+    RETURNED = auto()
+
+
+@dataclass(slots=True, eq=False)
+class Box(Value):
+    """A list, dict, set or deque."""
+
+    mapping: bool = False
+    entries: dict[object, Value] = field(default_factory=dict)
+    """What lies under constant keys or positions."""
+    rest: Value | None = None
+    """What lies under other keys."""
+    made: Context | None = None
+    bounded: bool = False
+    parent: Box | None = None
+    home: Slot | None = None
+    uses: list[tuple[Use, int]] = field(default_factory=list)
+    drops: list[Context] = field(default_factory=list)
+    """Where it is emptied, shortened or let go."""
+    length: Cell | None = None
+    over: Over | None = None
+
+    def contents(self) -> list[Value]:
+        return [*self.entries.values(), *([self.rest] if self.rest else [])]
+
+    def lineage(self) -> Iterator[Box]:
+        seen: set[Box] = set()
+        box: Box | None = self
+        while box and box not in seen:
+            seen.add(box)
+            yield box
+            box = box.parent
+
+
+@dataclass(slots=True, eq=False)
+class Iterable(Value):
+    over: Over
+    element: Value
+    counter: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """One attribute of an instance, or one variable that inner functions assign."""
+
+    cell: Cell
+    drops: list[Context] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    path: str
+    born: int
+    function: Function | None = None
+    parent: Frame | None = None
+    variables: dict[str, Value] = field(default_factory=dict)
+    slots: dict[str, Slot] = field(default_factory=dict)
+    stars: list[Value] = field(default_factory=list)
+    owner: Class | None = None
+    """The class whose body this is, or whose method."""
+    undo: list[dict[str, Value | None]] = field(default_factory=list)
+    """For each open branch, what the variables that it assigned held before."""
+    results: list[Value] = field(default_factory=list)
+    yields: list[Value] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Module(Value):
+    location: str
+    """The path without `.py`, or the package's directory."""
+    name: str
+    frame: Frame | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Func(Value):
+    node: Function
+    frame: Frame
+    defaults: dict[str, Value]
+    owner: Class | None = None
+    binds: Literal["instance", "class", "nothing", "property"] = "instance"
+    cached: bool = False
+
+    @property
+    def site(self) -> Site:
+        return Site(self.frame.path, self.node.at)
+
+
+@dataclass(slots=True, eq=False)
+class Class(Value):
+    name: str
+    bases: tuple[Value, ...]
+    members: dict[str, Value] = field(default_factory=dict)
+    fields: dict[str, tuple[Expr | None, Frame]] = field(default_factory=dict)
+    """Annotated names in the class body."""
+    traits: behaviours.Trait = behaviours.Trait.NONE
+    subclasses: list[Class] = field(default_factory=list)
+    order: list[Class] = field(default_factory=list)
+    """The classes to look in for a member, itself first."""
+    foreign: tuple[Value, ...] = ()
+    """Base classes whose source is not in sight."""
+    prototype: Instance | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Instance(Value):
+    cls: Class
+    attributes: dict[str, Value] = field(default_factory=dict)
+    slots: dict[str, Slot] = field(default_factory=dict)
+    abstract: bool = False
+    """Stands for any instance of the class or of its subclasses."""
+    trace: Context | None = None
+    """Set on the copy that a traced function gets of a pytree argument."""
+    twin: Instance | None = None
+    jitted_methods: dict[Value, Jitted] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Super(Value):
+    receiver: Value
+    after: Class
+
+
+@dataclass(slots=True, eq=False)
+class Bound(Value):
+    func: Value
+    receiver: Value
+
+
+@dataclass(slots=True, eq=False)
+class Member(Value):
+    """A method of an array, a container or an object whose class is not in sight."""
+
+    owner: Value
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class Partial(Value):
+    func: Value
+    args: tuple[Value, ...]
+    keywords: dict[str, Value]
+    pytree: bool
+
+
+@dataclass(slots=True, eq=False)
+class External(Value):
+    """Something of a library, by its path: `jax.jit`, `optax.adam()`, `optax.adam().update`."""
+
+    path: str
+    args: tuple[Value, ...] = ()
+    keywords: dict[str, Value] = field(default_factory=dict)
+    owner: External | None = None
+    site: Site | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Transformed(Value):
+    """The result of `grad`, `vmap` or a wrapper like them."""
+
+    func: Value
+    api: str
+    transform: behaviours.Transform
+    has_aux: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Jitted(Value):
+    func: Value
+    api: str
+    jit: behaviours.Jit
+    site: Site
+    made: Reach
+    static: frozenset[int | str] | None
+    """Positions and names of static arguments; None if they cannot be told."""
+    called_in: list[Context] = field(default_factory=list)
+    """Where it is compiled: called eagerly, or handed to something that presumably calls it."""
+    traced: bool = False
+    lowered: bool = False
+    ran: bool = False
+    outlives: bool = False
+    """Whether it is a global, is returned or is stored on an object."""
+    holder: Box | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Cached(Value):
+    func: Value
+    bounded: bool
+    site: Site
+
+
+@dataclass(slots=True, eq=False)
+class Opaque(Value):
+    """A function behind a decorator whose source is not in sight."""
+
+    func: Value
+
+
+@dataclass(slots=True, eq=False)
+class Either(Value):
+    options: tuple[Value, ...]
+
+
+def options(value: Value) -> tuple[Value, ...]:
+    return value.options if isinstance(value, Either) else (value,)
+
+
+def join(*values: Value) -> Value:
+    """A value that may be any of `values`."""
+    if len(values) == 1:
+        return values[0]
+    distinct: dict[object, Value] = {}
+    for value in values:
+        for option in options(value):
+            distinct.setdefault(likeness(option), option)
+    merged = tuple(distinct.values())
+    rows = [option.items for option in merged if isinstance(option, Tuple)]
+    if len(rows) == len(merged) > 1 and len({len(row) for row in rows}) == 1:
+        return Tuple(tuple(join(*column) for column in zip(*rows, strict=True)))
+    if len(merged) > _MOST_OPTIONS:
+        # Keep the fact that it may be something else, so that nothing is concluded from a part.
+        merged = (*merged[: _MOST_OPTIONS - 1], UNKNOWN)
+    return Either(merged) if len(merged) > 1 else merged[0] if merged else UNKNOWN
+
+
+def likeness(value: Value) -> object:
+    """A key that is equal for values that the analysis need not tell apart."""
+    match value:
+        case Unknown():
+            return value if value.item_of or value.members else "unknown"
+        case Const():
+            return (value.value, value.certain)
+        case Scalar():
+            return ("scalar", value.cell, value.item_of)
+        case Array():
+            flags = (value.place, value.tree, value.trace is None, value.compiled, value.role)
+            return (*flags, value.shape, value.origin, value.resize, value.statics, value.gathered)
+        case Tuple():
+            return ("tuple", *(_shallow(item) for item in value.items))
+        case Either():
+            return ("either", *(_shallow(option) for option in value.options))
+        case External() if not value.born:
+            return value.path
+    return value
+
+
+def _shallow(value: Value) -> object:
+    return value if isinstance(value, Tuple) else likeness(value)
+
+
+def parts(value: Value, depth: int = 3) -> Iterator[Value]:
+    """A value and, a few levels down, what it holds."""
+    if isinstance(value, Either):
+        for option in value.options:
+            yield from parts(option, depth)
+        return
+    yield value
+    if depth:
+        if isinstance(value, Tuple):
+            inner = list(value.items)
+        elif isinstance(value, Box):
+            inner = value.contents()
+        elif isinstance(value, Instance) and behaviours.Trait.RECORD in value.cls.traits:
+            inner = list(value.attributes.values())
+        else:
+            return
+        for item in inner:
+            yield from parts(item, depth - 1)
+
+
+def underlying(value: Value) -> Value:
+    """The function at the bottom of a stack of wrappers."""
+    while isinstance(value, Bound | Partial | Transformed | Jitted | Cached | Opaque):
+        value = value.func
+    return value

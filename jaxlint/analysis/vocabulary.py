@@ -1,0 +1,53 @@
+"""What a name suggests. It only breaks ties, where the value behind the name is not in sight."""
+
+import re
+from functools import lru_cache
+
+_DATA = frozenset(
+    {"batches", "minibatches", "superbatches", "loader", "dataloader", "trainloader", "testloader"}
+    | {"dataset", "ds", "data", "iter", "iterator", "stream", "steps", "epochs", "pbar"}
+)
+_COLLECTIONS = frozenset(
+    {"models", "configs", "cfgs", "configurations", "datasets", "tasks", "envs", "agents", "fns"}
+    | {"functions", "funcs", "layers", "blocks", "modules", "networks", "nets", "optimizers"}
+    | {"optimisers", "policies", "schedules", "evaluators", "names", "levels", "checkpoints"}
+    | {"variants", "methods", "specs", "shapes", "heads", "stages", "leaves", "axes", "dims"}
+)
+_METRICS = frozenset(
+    {"loss", "losses", "metric", "metrics", "acc", "accs", "accuracy", "accuracies", "error"}
+    | {"errors", "cost", "costs", "elbo", "elbos", "score", "scores", "stats", "logs", "history"}
+)
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """The lower-case words in the last part of a dotted name."""
+    last = name.rpartition(".")[2]
+    return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", last))
+
+
+def suggests_data(name: str) -> bool:
+    return not _DATA.isdisjoint(words(name)[-1:])
+
+
+def suggests_collection(name: str) -> bool:
+    found = words(name)
+    return not _COLLECTIONS.isdisjoint(found[-2:] if found[-1:] == ("list",) else found[-1:])
+
+
+def suggests_metric(name: str) -> bool:
+    return not _METRICS.isdisjoint(words(name))
+
+
+def suggests_tracing(name: str) -> bool:
+    return not {"jit", "pjit", "pmap", "scan", "cond", "loop", "vmap", "grad"}.isdisjoint(
+        words(name)
+    )
+
+
+def suggests_cache(name: str) -> bool:
+    return any(word.startswith(("cache", "memo")) for word in words(name))
+
+
+def is_test(name: str) -> bool:
+    return words(name)[:1] == ("test",)

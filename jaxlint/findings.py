@@ -1,0 +1,110 @@
+"""What jaxlint reports. The fields follow the JSON output."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Verdict = Literal["leaks", "recompiles", "retains", "refuted", "unverified"]
+
+
+class Span(NamedTuple):
+    """Lines and columns count from 1, columns in characters; the end column is exclusive."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True)
+class Related:
+    path: str
+    cell: int | None
+    line: int
+    column: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Figures per iteration. One that was not measured is None."""
+
+    compiles: float | None = None
+    executables: float | None = None
+    arrays: float | None = None
+    array_bytes: float | None = None
+    host_bytes: float | None = None
+    device_bytes: float | None = None
+
+
+@dataclass(frozen=True)
+class Verification:
+    verdict: Verdict
+    reason: str | None = None
+    device: str | None = None
+    jax: str | None = None
+    inputs: Literal["program", "synthesised"] = "program"
+    iterations: int | None = None
+    per_iteration: Rates = Rates()
+    retained_bytes: int | None = None
+    copied: bool | None = None
+    """For a captured array: whether this JAX also copies it into the program."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    code: str
+    name: str
+    message: str
+    path: str
+    cell: int | None = None
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    related: tuple[Related, ...] = ()
+    fix: None = None
+    verification: Verification | None = field(default=None, compare=False)
+
+    @property
+    def fails(self) -> bool:
+        """Whether it makes the run exit with 1. A breakpoint that pins nothing is still left over."""
+        refuted = self.verification is not None and self.verification.verdict == "refuted"
+        return not refuted or self.code == "JXL121"
+
+
+Measure = Literal["wrapper", "call", "container", "capture", "breakpoint"]
+
+
+class Mark(NamedTuple):
+    """A span in the text that was analysed, in a file known by its absolute path."""
+
+    path: str
+    span: Span
+
+
+@dataclass(frozen=True)
+class Target:
+    """What `--verify` needs to know of a finding."""
+
+    measure: Measure
+    site: Mark
+    loop: Mark | None
+    within: tuple[Mark, ...]
+    """Every loop from which the site can be reached."""
+    scripts: tuple[str, ...]
+    """The files whose top level reaches the site."""
+
+
+def format_bytes(count: float) -> str:
+    size = float(count)
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if abs(size) < 1024:
+            return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}".replace(".0 ", " ")
+        size /= 1024
+    return f"{size:.1f} TiB"
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:g} {noun}" if count == 1 else f"{count:g} {noun}s"
