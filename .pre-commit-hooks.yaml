@@ -1,0 +1,7 @@
+- id: jaxlint
+  name: jaxlint
+  description: Finds JAX code that leaks memory or recompiles.
+  entry: jaxlint --force-exclude
+  language: python
+  types_or: [python, jupyter]
+  require_serial: true

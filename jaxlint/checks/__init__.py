@@ -1,0 +1,51 @@
+"""The rules: one module each, holding a query over the linked program."""
+
+from collections.abc import Iterator
+
+from jaxlint.checks import (
+    accumulated_array,
+    captured_array,
+    changing_shape,
+    compiles_per_call,
+    debug_breakpoint,
+    eager_control_flow,
+    eager_library_call,
+    escaped_tracer,
+    fresh_jit,
+    unbounded_cache,
+    unstable_static_argument,
+)
+from jaxlint.checks.base import Draft, Program
+
+_CHECKS = (
+    fresh_jit,
+    eager_control_flow,
+    unstable_static_argument,
+    eager_library_call,
+    changing_shape,
+    accumulated_array,
+    captured_array,
+    unbounded_cache,
+    escaped_tracer,
+    debug_breakpoint,
+    compiles_per_call,
+)
+_SUPERSEDED_BY = {
+    "JXL901": ("JXL101", "JXL102", "JXL103", "JXL104"),
+    "JXL902": ("JXL101", "JXL112"),
+    "JXL903": ("JXL111",),
+}
+
+
+def run(program: Program) -> Iterator[Draft]:
+    """One draft for each rule and site, if the site or its loop is in a named file."""
+    best: dict[tuple[str, object], Draft] = {}
+    for check in _CHECKS:
+        for draft in check.check(program):
+            key = (draft.code, draft.site)
+            if key not in best or program.rank(draft) < program.rank(best[key]):
+                best[key] = draft
+    for (code, site), draft in best.items():
+        superseded = any((other, site) in best for other in _SUPERSEDED_BY.get(code, ()))
+        if program.concerns(draft) and not superseded:
+            yield draft

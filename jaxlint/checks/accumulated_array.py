@@ -1,0 +1,135 @@
+"""JXL111 and JXL903: device values kept in a container, pass after pass."""
+
+from collections.abc import Iterator
+
+from jaxlint.analysis import vocabulary
+from jaxlint.analysis.facts import Novelty, Store
+from jaxlint.analysis.graph import Context, Kind, Over, Reach, loops_around
+from jaxlint.analysis.values import Box, Place, Use
+from jaxlint.checks.base import Draft, Program
+
+_ADVICE = (
+    "keep a host value with .item(), which waits for the device, or flush to the host every N steps"
+)
+_WHOLE = {Use.STACKED, Use.CONCATENATED, Use.HANDED_ON, Use.RETURNED, Use.PLOTTED}
+
+
+def check(program: Program) -> Iterator[Draft]:
+    kept = [(store, loop) for store in program.facts.stores if (loop := _growing(program, store))]
+    rollouts = {loop.context for store, loop in kept if _records_state(store)}
+    reported: set[Box] = set()
+    for store, loop in kept:
+        if store.box in reported or _is_product(store, loop.context, loop.context in rollouts):
+            continue
+        reported.add(store.box)
+        holder = f"`{store.label}`" if store.label else "this container"
+        what = "a device array"
+        if all(leaf.place is Place.VIEW for leaf in store.leaves):
+            what = "a NumPy view of a device array (on CPU, elsewhere a copy)"
+        if _is_dropped(program, store, loop.context):
+            code, span = "JXL903", "each pass until the loop is over"
+        else:
+            code, span = "JXL111", "each pass"
+        message = f"{holder} keeps {what} from {span}; {_ADVICE}"
+        yield program.repeated(code, store.site, message, "container", store.start, loop)
+
+
+def _growing(program: Program, store: Store) -> Reach | None:
+    """The step loop over whose passes the container only grows."""
+    if not store.start.context.eager or any(box.bounded for box in store.box.lineage()):
+        return None
+    drained = _emptying_loops(store.box)
+    loops = (
+        (reach, Novelty(""))
+        for reach in loops_around(store.start)
+        if reach.context.eager
+        and reach.context.started > store.box_born
+        and reach.context not in drained
+        and _is_step_loop(reach.context, store)
+        and (store.key is None or program.changes(store.key, reach.context))
+        and not _is_invariant(store, reach)
+    )
+    found = program.nearest(store.site, loops)
+    return found[0] if found else None
+
+
+def _emptying_loops(box: Box) -> set[Context]:
+    drops = [
+        drop
+        for holder in box.lineage()
+        for drop in (*holder.drops, *(holder.home.drops if holder.home else ()))
+    ]
+    return {reach.context for drop in set(drops) for reach in loops_around(Reach(drop))}
+
+
+def _is_step_loop(loop: Context, store: Store) -> bool:
+    if loop.over is Over.UNKNOWN:
+        stepped = any(leaf.compiled or leaf.role == "output" for leaf in store.leaves)
+        return (
+            stepped or (vocabulary.suggests_metric(store.label) and _activation(loop).differentiates)
+        )
+    return loop.over is Over.STEPS
+
+
+def _is_invariant(store: Store, loop: Reach) -> bool:
+    """Whether every pass adds the same array, which costs nothing more."""
+    return loop.steps is None and all(leaf.born < loop.context.started for leaf in store.leaves)
+
+
+def _activation(context: Context) -> Context:
+    return next(c for c in context.outwards() if c.kind in (Kind.CALL, Kind.ROOT))
+
+
+def _uses(box: Box, since: int = 0) -> set[Use]:
+    return {use for holder in box.lineage() for use, tick in holder.uses if tick >= since}
+
+
+def _is_scalar(store: Store) -> bool:
+    return all(leaf.shape == () for leaf in store.leaves)
+
+
+def _records_state(store: Store) -> bool:
+    is_state = any(leaf.role == "state" for leaf in store.leaves)
+    return is_state and not _is_scalar(store) and bool(_uses(store.box) & _WHOLE)
+
+
+def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
+    """Whether keeping the values is the point: a trajectory, chunks of output, terms of a formula."""
+    uses = _uses(store.box)
+    if not uses:
+        return False
+    metric = vocabulary.suggests_metric(store.label)
+    trains = _activation(loop).differentiates
+    if _records_state(store) or (in_rollout and not trains and not metric):
+        return True
+    stepped = trains or any(leaf.compiled for leaf in store.leaves)
+    if _is_scalar(store):
+        return (
+            not (stepped or metric)
+            and Use.STACKED in uses
+            and _activation(loop).function is not None
+        )
+    if not stepped:
+        return not metric or any(leaf.shape for leaf in store.leaves)
+    if not uses & _WHOLE:
+        return False
+    if Use.CONCATENATED in uses or all(leaf.shape for leaf in store.leaves):
+        return True
+    has_scalars = any(leaf.shape == () for leaf in store.leaves)
+    return not (metric or has_scalars or any(leaf.role == "output" for leaf in store.leaves))
+
+
+def _is_dropped(program: Program, store: Store, loop: Context) -> bool:
+    """Whether the container lasts only for one epoch or one evaluation."""
+    box = store.box
+    above = program.ancestors(loop)
+    if not _emptying_loops(box).isdisjoint(above):
+        return True
+    if box.made is None or not store.box_born:
+        return False
+    if box.made.repeated and any(r.context in above for r in loops_around(Reach(box.made))):
+        return True
+    is_local = _activation(box.made).function is not None and not any(b.home for b in box.lineage())
+    later = _uses(box, since=loop.ended)
+    consumed = later & {Use.REDUCED, Use.HANDED_ON} and not later & {Use.RETURNED, Use.PLOTTED}
+    return is_local and bool(consumed)

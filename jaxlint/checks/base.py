@@ -1,0 +1,131 @@
+"""What a check is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+
+from jaxlint.analysis.facts import Facts, Novelty
+from jaxlint.analysis.graph import Context, Kind, Reach, Site, ancestors, birthplace, loops_around
+from jaxlint.analysis.values import Cell
+from jaxlint.findings import Measure
+
+_CALLS_SHOWN = 6
+_LOOPS_WEIGHED = 50
+
+
+@dataclass
+class Draft:
+    """A finding before its sites have lines and columns."""
+
+    code: str
+    site: Site
+    message: str
+    related: list[tuple[Site, str]] = field(default_factory=list)
+    measure: Measure | None = None
+    measured_at: Site | None = None
+    loop: Site | None = None
+    within: tuple[Site, ...] = ()
+    scripts: tuple[str, ...] = ()
+
+    def sites(self) -> list[Site]:
+        related = [site for site, _ in self.related]
+        return [self.site, self.measured_at or self.site, *related, *self.within]
+
+
+class Program:
+    def __init__(
+        self, facts: Facts, named: frozenset[str], threshold: Callable[[str], int]
+    ) -> None:
+        self.facts = facts
+        self.named = named
+        self.large_array_bytes = threshold
+        self.ancestors = cache(ancestors)
+
+    def concerns(self, draft: Draft) -> bool:
+        return draft.site.path in self.named or (draft.loop or draft.site).path in self.named
+
+    def rank(self, draft: Draft) -> tuple[bool, bool]:
+        """Of two drafts for one site, prefer one that is reported, then one that a script reaches."""
+        return not self.concerns(draft), not draft.scripts
+
+    def renewals(
+        self, start: Reach, novelties: Iterable[Novelty]
+    ) -> Iterator[tuple[Reach, Novelty]]:
+        """The loops on each pass of which something in a cache key is new."""
+        for novelty in novelties:
+            if novelty.cell:
+                loops = (r for r in loops_around(start) if self.changes(novelty.cell, r.context))
+            else:
+                loops = (r for r in loops_around(birthplace(start, novelty.born)))
+            yield from ((reach, novelty) for reach in loops if not reach.is_sweep)
+
+    def changes(self, cell: Cell, loop: Context) -> bool:
+        """Whether a quantity takes a new value on each pass of `loop`."""
+        return cell.born < loop.started and any(loop in self.ancestors(c) for c in cell.changes)
+
+    def eager_renewals(
+        self, start: Reach, novelties: Iterable[Novelty]
+    ) -> Iterator[tuple[Reach, Novelty]]:
+        """Those `renewals` that are known to run outside any trace."""
+        if start.context.eager:
+            found = self.renewals(start, novelties)
+            yield from ((reach, novelty) for reach, novelty in found if reach.context.eager)
+
+    def nearest(
+        self, site: Site, found: Iterable[tuple[Reach, Novelty]]
+    ) -> tuple[Reach, Novelty] | None:
+        """The loop to name: the nearest, unless only a farther one lies in a named file."""
+        first = None
+        for reach, novelty in islice(found, _LOOPS_WEIGHED):
+            first = first or (reach, novelty)
+            loop = reach.context.site
+            if site.path in self.named or (loop and loop.path in self.named):
+                return reach, novelty
+        return first
+
+    def draft(
+        self, code: str, site: Site, message: str, measure: Measure | None, at: Context | None
+    ) -> Draft:
+        """A draft for code that runs in the context `at`."""
+        above = self.ancestors(at) if at else set()
+        sites = [(context, context.site) for context in above if context.site]
+        scripts = {s.path for c, s in sites if c.kind is Kind.ROOT and c.function is None}
+        within = {s for c, s in sites if c.kind is Kind.LOOP}
+        return Draft(
+            code,
+            site,
+            message,
+            [],
+            measure,
+            within=tuple(sorted(within)),
+            scripts=tuple(sorted(scripts)),
+        )
+
+    def repeated(
+        self,
+        code: str,
+        site: Site,
+        message: str,
+        measure: Measure | None,
+        start: Reach,
+        loop: Reach,
+    ) -> Draft:
+        """A draft that names its loop, and the calls between that and the site."""
+        draft = self.draft(code, site, message, measure, start.context)
+        draft.loop = loop.context.site
+        draft.scripts = self.draft(code, site, message, measure, loop.context).scripts
+        assert draft.loop is not None
+        draft.within = tuple(sorted({*draft.within, draft.loop}))
+        steps = list(islice(loop.calls(), _CALLS_SHOWN))
+        names = [f"{step.callee}()" for step in steps if step.callee != "<lambda>"]
+        through = f", through {', '.join(names)}" if names else ""
+        draft.related = [(draft.loop, f"repeated by this loop{through}")]
+        draft.related += [(step.call, f"calls {_callee(step.callee)}") for step in steps]
+        return draft
+
+
+def _callee(name: str) -> str:
+    return "the lambda" if name == "<lambda>" else f"{name}()"

@@ -1,0 +1,57 @@
+"""JXL112 and JXL902: a jitted function uses an array that is not one of its arguments."""
+
+from collections.abc import Iterator
+
+from jaxlint.analysis import library
+from jaxlint.analysis.facts import Capture
+from jaxlint.analysis.values import Array, Jitted, Origin
+from jaxlint.checks.base import Draft, Program
+from jaxlint.findings import format_bytes
+
+
+def check(program: Program) -> Iterator[Draft]:
+    for fact in sorted(program.facts.captures, key=lambda fact: -(_size(fact) or 0)):
+        if not fact.context.live or _is_tiny(fact):
+            continue
+        traces = [c for c in program.ancestors(fact.context) if c in program.facts.wrappers]
+        for trace in sorted(traces, key=lambda trace: trace.started):
+            wrapper = program.facts.wrappers[trace]
+            if fact.value.born > trace.started or (wrapper.lowered and not wrapper.ran):
+                continue
+            if verdict := _judge(fact, wrapper, program.large_array_bytes(wrapper.site.path)):
+                code, what = verdict
+                subject = f"`{fact.label}`, {what}," if fact.label else what
+                message = (
+                    f"{library.display(wrapper.api)} captures {subject} and keeps it for as long "
+                    "as the function lives; pass it as an argument"
+                )
+                draft = program.draft(code, wrapper.site, message, "capture", trace)
+                if isinstance(fact.value, Array) and fact.value.site:
+                    draft.related.append((fact.value.site, "the array is made here"))
+                if fact.site != wrapper.site:
+                    draft.related.append((fact.site, "it is used here"))
+                yield draft
+
+
+def _size(fact: Capture) -> int | None:
+    return fact.value.nbytes if isinstance(fact.value, Array) else None
+
+
+def _is_tiny(fact: Capture) -> bool:
+    """Whether it is a scalar, or was written out in the source or derived from nothing known."""
+    value = fact.value
+    return isinstance(value, Array) and (value.shape == () or not (value.site or fact.as_weights))
+
+
+def _judge(fact: Capture, wrapper: Jitted, threshold: int) -> tuple[str, str] | None:
+    size = _size(fact)
+    if size is not None:
+        return ("JXL112", f"an array of {format_bytes(size)}") if size > threshold else None
+    if not wrapper.outlives:
+        return None
+    origin = fact.value.origin if isinstance(fact.value, Array) else None
+    if origin is Origin.LOADED:
+        return "JXL112", "loaded weights" if fact.as_weights else "loaded data"
+    if fact.as_weights and origin is None:
+        return "JXL112", "a model's weights"
+    return "JXL902", "a model's weights" if origin else "an array of unknown size"

@@ -1,0 +1,29 @@
+"""JXL105: an array whose shape changes on each pass reaches JAX."""
+
+from collections.abc import Iterator
+
+from jaxlint.analysis.facts import Novelty
+from jaxlint.analysis.graph import Context
+from jaxlint.checks.base import Draft, Program
+
+_MESSAGE = (
+    "this shape changes on each pass, so JAX compiles and keeps a new executable each time; "
+    "pad to a fixed size and mask, or do this part in NumPy"
+)
+
+
+def check(program: Program) -> Iterator[Draft]:
+    reported: set[tuple[object, Context]] = set()
+    for fact in program.facts.reshapes:
+        site = fact.resize.site
+        changing = [Novelty("shape", cell=fact.resize.cell)]
+        found = program.nearest(site, program.eager_renewals(fact.start, changing))
+        # Shapes that follow one quantity in one function have one cause.
+        cause = (fact.resize.cell, fact.resize.context)
+        if found and cause not in reported:
+            reported.add(cause)
+            draft = program.repeated("JXL105", site, _MESSAGE, "call", fact.start, found[0])
+            if fact.site != site:
+                draft.measured_at = fact.site
+                draft.related.append((fact.site, "reaches JAX here"))
+            yield draft

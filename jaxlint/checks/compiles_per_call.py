@@ -1,0 +1,61 @@
+"""JXL901: a function that compiles anew on every call, with no loop in sight."""
+
+from collections.abc import Iterator
+
+from jaxlint.analysis import library, vocabulary
+from jaxlint.analysis.facts import Compile
+from jaxlint.analysis.graph import Context, Kind, birthplace
+from jaxlint.analysis.summary import CONSTRUCTORS
+from jaxlint.checks.base import Draft, Program
+from jaxlint.checks.fresh_jit import is_compiled
+from jaxlint.checks.unstable_static_argument import callee
+
+
+def check(program: Program) -> Iterator[Draft]:
+    for fact in program.facts.compiles:
+        if not fact.start.context.eager:
+            continue
+        for novelty in (novelty for novelty in fact.novelties if novelty.cell is None):
+            maker = _function_around(birthplace(fact.start, novelty.born).context, novelty.born)
+            if maker and maker.site and not _is_set_up(fact, maker):
+                subject = callee(fact) if fact.kind == "static" else library.display(fact.api)
+                cause = f" for a new {novelty.what}" if novelty.what else ""
+                advice = "jit it once, at module level or in a constructor"
+                if fact.kind == "static":
+                    advice = "make that once, at module level or in a constructor"
+                message = (
+                    f"{subject} compiles again{cause} on every call of {maker.name}(); {advice}"
+                )
+                draft = program.draft("JXL901", fact.site, message, None, fact.start.context)
+                draft.related.append((maker.site, "every call of this function compiles"))
+                yield draft
+
+
+def _function_around(context: Context, born: int) -> Context | None:
+    """The running function that made what is new, unless it is cached or runs only once."""
+    for outer in context.outwards():
+        if outer.kind is Kind.ONCE:
+            return None
+        if outer.kind in (Kind.CALL, Kind.ROOT):
+            function = outer.function
+            if (
+                function is None
+                or outer.started > born
+                or (outer.parent and outer.parent.kind is Kind.ONCE)
+            ):
+                return None
+            once = function.name in (*CONSTRUCTORS, "main") or vocabulary.is_test(function.name)
+            return None if once else outer
+    return None
+
+
+def _is_set_up(fact: Compile, maker: Context) -> bool:
+    """Whether the compile pays for many calls: the wrapper is handed out, or drives a loop."""
+    if fact.kind == "jit" and fact.wrapper:
+        if fact.wrapper.outlives or not is_compiled(fact.wrapper):
+            return True
+        uses = fact.wrapper.called_in
+    else:
+        uses = [fact.start.context] if fact.kind == "static" else []
+    loops = (c for use in uses for c in use.outwards() if c.kind is Kind.LOOP)
+    return any(loop.started > maker.started for loop in loops)

@@ -1,0 +1,22 @@
+"""JXL102: control flow or a host callback that compiles on each pass, outside any jit."""
+
+from collections.abc import Iterator
+
+from jaxlint.analysis import library
+from jaxlint.checks.base import Draft, Program
+
+
+def check(program: Program) -> Iterator[Draft]:
+    for fact in program.facts.compiles:
+        if fact.kind != "control":
+            continue
+        if found := program.nearest(fact.site, program.eager_renewals(fact.start, fact.novelties)):
+            loop, novelty = found
+            advice = "jit the function around it once, outside the loop"
+            if novelty.what not in ("derivative", "inner closure"):
+                advice += ", or pass it functions that are defined once"
+            message = (
+                f"{library.display(fact.api)} compiles a new {novelty.what} on each pass "
+                f"and keeps every executable; {advice}"
+            )
+            yield program.repeated("JXL102", fact.site, message, "call", fact.start, loop)

@@ -1,0 +1,19 @@
+"""JXL114: a traced value is stored outside the traced function."""
+
+from collections.abc import Iterator
+
+from jaxlint.checks.base import Draft, Program
+
+
+def check(program: Program) -> Iterator[Draft]:
+    for fact in program.facts.escapes:
+        if fact.context.live:
+            holder = f"`{fact.label}`" if fact.label else "this container"
+            message = (
+                f"a tracer is stored in {holder}, which outlives the trace, and is no value "
+                "when read later; return it from the traced function"
+            )
+            draft = program.draft("JXL114", fact.site, message, None, fact.context)
+            if fact.trace.site:
+                draft.related.append((fact.trace.site, "traced here"))
+            yield draft

@@ -1,0 +1,46 @@
+"""JXL103: a fresh object or an ever-changing value in a jitted function's cache key."""
+
+from collections.abc import Iterator
+
+from jaxlint.analysis import values
+from jaxlint.analysis.facts import Compile
+from jaxlint.checks.base import Draft, Program
+
+
+def check(program: Program) -> Iterator[Draft]:
+    fresh = {fact.wrapper: fact for fact in program.facts.compiles if fact.kind == "jit"}
+    for fact in program.facts.compiles:
+        if fact.kind != "static":
+            continue
+        # Where the wrapper is new as well, that is the cause.
+        made = fresh.get(fact.wrapper)
+        wrapper_born = max((novelty.born for novelty in made.novelties), default=0) if made else 0
+        renewals = program.eager_renewals(fact.start, fact.novelties)
+        older = (found for found in renewals if wrapper_born < found[0].context.started)
+        if found := program.nearest(fact.site, older):
+            loop, novelty = found
+            advice = (
+                "pass it as an array, not as a static argument"
+                if novelty.cell
+                else "make it once, outside the loop, or give it __eq__ and __hash__"
+                if novelty.what.endswith("instance")
+                else "make it once, outside the loop"
+            )
+            message = (
+                f"{callee(fact)} compiles again and keeps an executable on each pass, as argument "
+                f"{fact.argument} brings a new {novelty.what} into its cache key; {advice}"
+            )
+            draft = program.repeated("JXL103", fact.site, message, "call", fact.start, loop)
+            if novelty.site:
+                draft.related.append((novelty.site, "made anew here"))
+            yield draft
+
+
+def callee(fact: Compile) -> str:
+    function = values.underlying(fact.wrapper or values.UNKNOWN)
+    named = isinstance(function, values.Func) and function.node.name != "<lambda>"
+    return (
+        f"{function.node.name}()"
+        if named and isinstance(function, values.Func)
+        else "the jitted function"
+    )

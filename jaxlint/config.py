@@ -1,0 +1,158 @@
+"""Settings: `[tool.jaxlint]` of the nearest `pyproject.toml` that has it, then the flags."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from jaxlint import catalogue
+from jaxlint.errors import UsageError, did_you_mean
+from jaxlint.sources.patterns import Patterns
+
+_CODE_LISTS = ("select", "extend-select", "ignore")
+_NAME_LISTS = ("jit-wrappers", "traced-functions")
+_KEYS = (
+    *_CODE_LISTS,
+    *_NAME_LISTS,
+    "exclude",
+    "force-exclude",
+    "per-file-ignores",
+    "large-array-bytes",
+)
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the command line says."""
+
+    select: Sequence[str] | None = None
+    extend_select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    exclude: Sequence[str] | None = None
+    force_exclude: bool = False
+
+    def __post_init__(self) -> None:
+        catalogue.validate(self.select or (), "--select")
+        catalogue.validate(self.extend_select, "--extend-select")
+        catalogue.validate(self.ignore, "--ignore")
+
+
+@dataclass(frozen=True)
+class Settings:
+    enabled: frozenset[str] = catalogue.DEFAULT
+    exclude: Patterns = field(default_factory=Patterns)
+    force_exclude: bool = False
+    per_file_ignores: tuple[tuple[Patterns, tuple[str, ...]], ...] = ()
+    large_array_bytes: int = 1 << 20
+    jit_wrappers: tuple[str, ...] = ()
+    traced_functions: tuple[str, ...] = ()
+    offered: frozenset[str] = catalogue.OPT_IN
+    """The opt-in codes that `--extend-select JXL9` would add."""
+
+    def ignored_in(self, path: str) -> set[str]:
+        matched = (codes for files, codes in self.per_file_ignores if files.match(path))
+        return {code for codes in matched for c in codes for code in catalogue.matching(c)}
+
+
+class Configuration:
+    """Finds the settings that apply to each file."""
+
+    def __init__(
+        self, overrides: Overrides, read_files: bool = True, offer_opt_in: bool = False
+    ) -> None:
+        """With `offer_opt_in` the opt-in rules run unless ignored, for flake8 to choose from."""
+        self._offer_opt_in = offer_opt_in
+        self._overrides = overrides
+        self._read_files = read_files
+        self._by_folder: dict[str, Settings] = {}
+
+    def of_file(self, path: str) -> Settings:
+        return self.of_folder(os.path.dirname(os.path.abspath(path)))
+
+    def of_folder(self, folder: str) -> Settings:
+        if folder not in self._by_folder:
+            file = os.path.join(folder, "pyproject.toml")
+            table = _read_table(file) if self._read_files else {}
+            parent = os.path.dirname(folder)
+            if table is None and parent != folder:
+                self._by_folder[folder] = self.of_folder(parent)
+            else:
+                settings = _settings(table or {}, file, self._overrides)
+                if self._offer_opt_in:
+                    settings = replace(settings, enabled=settings.enabled | settings.offered)
+                self._by_folder[folder] = settings
+        return self._by_folder[folder]
+
+
+def _read_table(file: str) -> dict[str, Any] | None:
+    if not os.path.isfile(file):
+        return None
+    try:
+        with open(file, encoding="utf-8-sig") as stream:
+            tool = tomllib.loads(stream.read()).get("tool")
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read {file}: {error}") from None
+    table = tool.get("jaxlint") if isinstance(tool, dict) else None
+    if table is not None and not isinstance(table, dict):
+        raise UsageError(f"{file}: tool.jaxlint must be a table")
+    return table
+
+
+def _settings(table: dict[str, Any], file: str, flags: Overrides) -> Settings:
+    for key in table:
+        if key not in _KEYS:
+            hint = did_you_mean(key, _KEYS)
+            raise UsageError(f"{file}: unknown setting {key!r} in [tool.jaxlint]{hint}")
+    select, extend, ignore = (_codes(table.get(key, []), key, file) for key in _CODE_LISTS)
+    start = {catalogue.UNREADABLE} if "select" in table else catalogue.DEFAULT
+    enabled = catalogue.apply(start, (*select, *extend), ignore)
+    if flags.select is not None:
+        enabled, ignore = frozenset({catalogue.UNREADABLE}), ()
+    enabled = catalogue.apply(enabled, (*(flags.select or ()), *flags.extend_select), flags.ignore)
+
+    folder = os.path.dirname(file)
+    exclude = Patterns(folder, _strings(table.get("exclude", []), "exclude", file))
+    per_file = table.get("per-file-ignores", {})
+    if not isinstance(per_file, dict):
+        raise UsageError(f"{file}: per-file-ignores must be a table of patterns and codes")
+    threshold = table.get("large-array-bytes", Settings.large_array_bytes)
+    if type(threshold) is not int or threshold < 0:
+        raise UsageError(f"{file}: large-array-bytes must be a whole number, not {threshold!r}")
+    force = table.get("force-exclude", False)
+    if not isinstance(force, bool):
+        raise UsageError(f"{file}: force-exclude must be true or false, not {force!r}")
+    wrappers, traced = (_dotted_names(table.get(key, []), key, file) for key in _NAME_LISTS)
+    return Settings(
+        enabled=enabled,
+        exclude=exclude if flags.exclude is None else Patterns(os.getcwd(), flags.exclude),
+        force_exclude=force or flags.force_exclude,
+        per_file_ignores=tuple(
+            (Patterns(folder, [pattern]), _codes(codes, f"per-file-ignores.{pattern}", file))
+            for pattern, codes in per_file.items()
+        ),
+        large_array_bytes=threshold,
+        jit_wrappers=wrappers,
+        traced_functions=traced,
+        offered=catalogue.apply((), ["JXL9"], (*ignore, *flags.ignore)) - enabled,
+    )
+
+
+def _strings(value: object, key: str, file: str) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise UsageError(f"{file}: {key} must be a list of strings, not {value!r}")
+    return tuple(value)
+
+
+def _codes(value: object, key: str, file: str) -> tuple[str, ...]:
+    return catalogue.validate(_strings(value, key, file), f"{key} of {file}")
+
+
+def _dotted_names(value: object, key: str, file: str) -> tuple[str, ...]:
+    names = _strings(value, key, file)
+    for name in names:
+        if not all(part.isidentifier() or part == "*" for part in name.split(".")):
+            raise UsageError(f"{file}: {name!r} in {key} is not a dotted name like pkg.utils.step")
+    return names

@@ -1,0 +1,51 @@
+"""The flake8 plugin. It sees one file at a time, and leaves `noqa` to flake8."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from jaxlint import __version__
+from jaxlint.errors import UsageError
+
+_UNREADABLE = "JXL001"
+
+
+class OptionManager(Protocol):
+    def extend_default_select(self, error_codes: Sequence[str]) -> None: ...
+
+
+class Plugin:
+    name = "jaxlint"
+    version = __version__
+
+    def __init__(self, tree: ast.AST, lines: Sequence[str], filename: str) -> None:
+        # flake8 only runs plugins that ask for `tree`. On stdin, `filename` may not exist.
+        self._text = "".join(lines)
+        self._filename = filename
+
+    @staticmethod
+    def add_options(manager: OptionManager) -> None:
+        # The entry point's name, JXL1, selects the default rules and leaves JXL9 off.
+        manager.extend_default_select([_UNREADABLE])
+
+    def run(self) -> Iterator[tuple[int, int, str, type[Plugin]]]:
+        try:
+            reports = list(self._reports())
+        except UsageError as error:
+            reports = [(1, 0, f"{_UNREADABLE} {error}")]
+        except Exception as error:  # One exception would end the whole flake8 run.
+            reports = [(1, 0, f"{_UNREADABLE} internal error in jaxlint: {error!r}")]
+        for line, column, text in reports:
+            yield line, column, text, type(self)
+
+    def _reports(self) -> Iterator[tuple[int, int, str]]:
+        from jaxlint import linter
+        from jaxlint.config import Configuration, Overrides
+
+        configuration = Configuration(Overrides(), offer_opt_in=True)
+        # Editors send a notebook's cells as joined Python, under the notebook's name.
+        path = self._filename + ".py" if self._filename.endswith(".ipynb") else self._filename
+        for finding in linter.lint_text(self._text, path, configuration, obey_noqa=False).findings:
+            yield finding.line, finding.column - 1, f"{finding.code} {finding.message}"

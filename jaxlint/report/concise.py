@@ -1,0 +1,11 @@
+"""`--output-format concise`: a line for each finding."""
+
+from jaxlint.findings import Finding
+from jaxlint.report.words import Paint, place, printable, verdict
+
+
+def render(finding: Finding, paint: Paint) -> str:
+    line = f"{paint('bold', place(finding))}: {paint('red', finding.code)} {printable(finding.message)}"
+    if finding.verification:
+        line += f" [{verdict(finding.verification, paint)}]"
+    return line + "\n"

@@ -1,0 +1,55 @@
+"""`--output-format full`: each finding with its source line, its loop and its remedy."""
+
+from __future__ import annotations
+
+import unicodedata
+
+from jaxlint.findings import Finding
+from jaxlint.report.words import Paint, place, printable, verdict
+from jaxlint.sources.source import Source
+
+_LONGEST_EXCERPT = 160
+
+
+def render(finding: Finding, source: Source | None, paint: Paint) -> str:
+    problem, _, advice = printable(finding.message).partition("; ")
+    margin = " " * len(str(finding.line))
+    bar = paint("blue", "|")
+    lines = [
+        f"{paint('red', finding.code)} {paint('bold', problem)}",
+        f"{margin}{paint('blue', '-->')} {place(finding)}",
+    ]
+    text = source.line_at(finding.cell, finding.line) if source else ""
+    if text.strip():
+        excerpt, indent, width = _excerpt(finding, text)
+        lines += [
+            f"{margin} {bar}",
+            f"{paint('blue', str(finding.line))} {bar} {excerpt}",
+            f"{margin} {bar} {' ' * indent}{paint('red', '^' * width)}",
+        ]
+    for related in finding.related:
+        lines.append(
+            f"{margin}{paint('blue', ':::')} {place(related)}  {printable(related.message)}"
+        )
+    if advice:
+        lines.append(f"{margin} = {paint('bold', 'help:')} {advice}")
+    if finding.verification:
+        lines.append(f"{margin} = {verdict(finding.verification, paint)}")
+    return "\n".join(lines) + "\n\n"
+
+
+def _excerpt(finding: Finding, text: str) -> tuple[str, int, int]:
+    """The line to show, and the offset and width of the marker under it."""
+    text = printable(text.rstrip())
+    start = finding.column - 1
+    end = finding.end_column - 1 if finding.end_line == finding.line else len(text)
+    if len(text) > _LONGEST_EXCERPT:
+        cut = max(start - _LONGEST_EXCERPT // 4, 0)
+        text, start, end = text[cut : cut + _LONGEST_EXCERPT], start - cut, end - cut
+    indent = _width(text[:start])
+    return text.expandtabs(4), indent, max(_width(text[:end]) - indent, 1)
+
+
+def _width(text: str) -> int:
+    visible = (c for c in text.expandtabs(4) if not unicodedata.combining(c))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)

@@ -1,0 +1,67 @@
+"""A file's text as the analysis sees it."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import re
+import tokenize
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from jaxlint.errors import SourceError
+
+
+@dataclass
+class Source:
+    path: str
+    text: str
+    """Python, with `\\n` line ends. For a notebook, its code cells joined."""
+    cells: list[tuple[int, int]] = field(default_factory=list)
+    """For a notebook: the first line in `text` and the number of each code cell."""
+    errors: list[SourceError] = field(default_factory=list)
+    """The cells that had to be left out."""
+    shown: str | None = None
+    """The text as the user wrote it, line for line, where that differs."""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return (self.shown or self.text).split("\n")
+
+    def place(self, line: int) -> tuple[int | None, int]:
+        """The cell, and the line within it, of a line of `text`."""
+        if not self.cells:
+            return None, line
+        first, number = self.cells[max(bisect_right(self.cells, (line + 1, 0)) - 1, 0)]
+        return number, line - first + 1
+
+    def line_at(self, cell: int | None, line: int) -> str:
+        line += next((first - 1 for first, number in self.cells if number == cell), 0)
+        return self.lines[line - 1] if line <= len(self.lines) else ""
+
+
+def normalise(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+
+
+def decode(data: bytes) -> str:
+    """Decode a file as Python would."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        raise SourceError("the file is UTF-16 or UTF-32; save it as UTF-8")
+    if b"\0" in data:
+        raise SourceError("the file holds NUL bytes, so it is binary or UTF-16")
+    data = re.sub(rb"\r\n?", b"\n", data)
+    encoding = "utf-8"
+    try:
+        try:
+            encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        except SyntaxError as error:
+            if "missing encoding" not in error.msg:
+                raise SourceError(error.msg) from None
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        cause = f"the file is not valid {encoding}; save it as UTF-8 or declare its coding"
+        raise SourceError(cause, data.count(b"\n", 0, error.start) + 1) from None
+    except (LookupError, UnicodeError) as error:
+        raise SourceError(f"the file cannot be decoded: {error}") from None
