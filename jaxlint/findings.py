@@ -95,6 +95,7 @@ class Target:
     """Every loop from which the site can be reached."""
     scripts: tuple[str, ...]
     """The files whose top level reaches the site."""
+    large_array_bytes: int
 
 
 def format_bytes(count: float) -> str:

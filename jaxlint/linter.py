@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -114,6 +115,16 @@ class _Run:
     obey_noqa: bool = True
 
     def lint(self, known: set[str]) -> None:
+        # Nearly all that is allocated here stays alive, so collecting would only waste time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            self._lint(known)
+        finally:
+            if collecting:
+                gc.enable()
+
+    def _lint(self, known: set[str]) -> None:
         project = self.project
         settings = [self.configuration.of_file(path) for path in self.named]
         declared = Declared(
@@ -164,8 +175,16 @@ class _Run:
                 within = tuple(Mark(site.path, spans[site]) for site in draft.within)
                 site = draft.measured_at or draft.site
                 self.result.targets[finding] = Target(
-                    draft.measure, Mark(site.path, spans[site]), loop, within, draft.scripts
+                    draft.measure,
+                    Mark(site.path, spans[site]),
+                    loop,
+                    within,
+                    draft.scripts,
+                    self._threshold(path),
                 )
+                for script in draft.scripts:
+                    if source := self.project.source(script):
+                        self.result.sources[script] = source
 
     def _is_excluded(self, path: str) -> bool:
         return path not in self.named and self.configuration.of_file(path).exclude.match(path)

@@ -60,6 +60,7 @@ class Capture:
     site: Site
     context: Context
     value: Value
+    born: int
     label: str
     as_weights: bool = False
 
@@ -83,6 +84,7 @@ class Escape:
     context: Context
     trace: Context
     label: str
+    box: Box | None
 
 
 @dataclass(slots=True)
@@ -94,6 +96,8 @@ class Facts:
     cache_entries: list[CacheEntry] = field(default_factory=list)
     escapes: list[Escape] = field(default_factory=list)
     breakpoints: list[tuple[Site, Context]] = field(default_factory=list)
+    configured_breakpoints: set[Site] = field(default_factory=set)
+    """Breakpoints whose options come from a caller or a setting."""
     wrappers: dict[Context, Jitted] = field(default_factory=dict)
     """The jitted function behind each outermost trace that has one."""
     failures: dict[str, Exception] = field(default_factory=dict)

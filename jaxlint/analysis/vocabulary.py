@@ -1,5 +1,6 @@
 """What a name suggests. It only breaks ties, where the value behind the name is not in sight."""
 
+import os
 import re
 from functools import lru_cache
 
@@ -51,3 +52,8 @@ def suggests_cache(name: str) -> bool:
 
 def is_test(name: str) -> bool:
     return words(name)[:1] == ("test",)
+
+
+def is_test_file(path: str) -> bool:
+    name = os.path.basename(path)
+    return name.startswith(("test_", "conftest.")) or name.endswith("_test.py")

@@ -65,8 +65,8 @@ def _emptying_loops(box: Box) -> set[Context]:
 def _is_step_loop(loop: Context, store: Store) -> bool:
     if loop.over is Over.UNKNOWN:
         stepped = any(leaf.compiled or leaf.role == "output" for leaf in store.leaves)
-        return (
-            stepped or (vocabulary.suggests_metric(store.label) and _activation(loop).differentiates)
+        return stepped or (
+            vocabulary.suggests_metric(store.label) and _activation(loop).differentiates
         )
     return loop.over is Over.STEPS
 

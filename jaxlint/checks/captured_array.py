@@ -16,7 +16,7 @@ def check(program: Program) -> Iterator[Draft]:
         traces = [c for c in program.ancestors(fact.context) if c in program.facts.wrappers]
         for trace in sorted(traces, key=lambda trace: trace.started):
             wrapper = program.facts.wrappers[trace]
-            if fact.value.born > trace.started or (wrapper.lowered and not wrapper.ran):
+            if fact.born > trace.started or (wrapper.lowered and not wrapper.ran):
                 continue
             if verdict := _judge(fact, wrapper, program.large_array_bytes(wrapper.site.path)):
                 code, what = verdict

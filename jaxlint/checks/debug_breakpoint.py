@@ -12,4 +12,7 @@ _MESSAGE = (
 
 def check(program: Program) -> Iterator[Draft]:
     for site, context in program.facts.breakpoints:
-        yield program.draft("JXL121", site, _MESSAGE, "breakpoint", context)
+        draft = program.draft("JXL121", site, _MESSAGE, "breakpoint", context)
+        # One that is configured from outside is a debugging feature, until a script uses it.
+        if draft.scripts or site not in program.facts.configured_breakpoints:
+            yield draft

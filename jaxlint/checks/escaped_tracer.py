@@ -7,7 +7,9 @@ from jaxlint.checks.base import Draft, Program
 
 def check(program: Program) -> Iterator[Draft]:
     for fact in program.facts.escapes:
-        if fact.context.live:
+        # A container that the same trace empties again is a stack or a scratch pad.
+        drops = fact.box.drops if fact.box else ()
+        if fact.context.live and not any(fact.trace in program.ancestors(drop) for drop in drops):
             holder = f"`{fact.label}`" if fact.label else "this container"
             message = (
                 f"a tracer is stored in {holder}, which outlives the trace, and is no value "

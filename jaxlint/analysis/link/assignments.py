@@ -7,7 +7,7 @@ from dataclasses import replace
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
-from jaxlint.analysis.graph import Site
+from jaxlint.analysis.graph import Kind, Site
 from jaxlint.analysis.link import classes, containers, expressions, loops, operators, tracing
 from jaxlint.analysis.link.machine import Machine, slot
 
@@ -43,6 +43,9 @@ def run_update(m: Machine, node: s.Update) -> None:
 def assign(
     m: Machine, target: s.Expr, value: v.Value, site: Site, carried: frozenset[str] = frozenset()
 ) -> None:
+    if m.here.context.kind is Kind.ONCE and isinstance(target, s.Index | s.Attribute):
+        # What a hand-written cache stores is what it gives out from then on.
+        m.lasting.update(part.born for part in v.options(value))
     if carried and not isinstance(target, s.Display):
         value = _in_role(value, s.dotted(target) in carried)
     match target:
@@ -101,7 +104,7 @@ def _assign_name(m: Machine, name: str, value: v.Value, site: Site) -> None:
     _let_go(m, before, value)
     if frame is not here:
         _store(m, frame, name, value, site, name)
-        if m.dead:
+        if m.dead or (frame.parent is None and is_switch(before)):
             return
         if before is not None and m.here.conditional:
             value = v.join(before, value)
@@ -110,6 +113,14 @@ def _assign_name(m: Machine, name: str, value: v.Value, site: Site) -> None:
     if frame.parent is None or (frame.owner and not frame.function):
         _outlive(value)
     m.bind(frame, name, value)
+
+
+def is_switch(value: v.Value | None) -> bool:
+    """Whether a global is a switch, which is taken to stay as the module sets it.
+
+    Letting it vary would join paths that need it on with paths that need it off.
+    """
+    return isinstance(value, v.Const) and isinstance(value.value, bool)
 
 
 def set_attribute(
@@ -125,7 +136,7 @@ def set_attribute(
             weak = before is not None and m.here.conditional
             holder.attributes[name] = v.join(before, value) if before and weak else value
     elif isinstance(holder, v.Class) and not m.dead:
-        tracing.note_escape(m, holder.born, value, site, label)
+        tracing.note_escape(m, holder, value, site, label)
         holder.members[name] = value
     elif isinstance(holder, v.Unknown) and holder.members is not None and not m.dead:
         _let_go(m, holder.members.get(name), value)
@@ -140,7 +151,7 @@ def _store(
     """Note a store into something that outlives the running function."""
     place = slot(holder, name)
     place.drops.append(m.here.context)
-    tracing.note_escape(m, holder.born, value, site, label)
+    tracing.note_escape(m, holder, value, site, label)
     _changed(m, place.cell, value)
     for part in v.options(value):
         if isinstance(part, v.Box):

@@ -24,7 +24,9 @@ from jaxlint.analysis.link import (
 )
 from jaxlint.analysis.link.machine import Activation, Args, Machine, Mode, Position
 
-_CONTEXTS_PER_SITE = 6
+_CONTEXTS_PER_SITE = 8
+_TRACED_CONTEXTS_PER_SITE = 3
+_NEAR_ENTRY = 3
 _DEEPEST_CALL = 60
 
 
@@ -104,10 +106,7 @@ def _call_function(m: Machine, func: v.Func, args: Args) -> v.Value:
     )
     known = m.activations.get(key)
     if known is None or not known.reusable:
-        budget = (m.roots[-1].function or m.roots[-1], args.site, func.node, here.mode)
-        m.spent[budget] += 1
-        exact = m.spent[budget] <= _CONTEXTS_PER_SITE and not m.dead
-        if exact and func not in m.running and here.depth < _DEEPEST_CALL:
+        if func not in m.running and here.depth < _DEEPEST_CALL and _affordable(m, func, args):
             return _activate(m, func, key, edge, _bind(m, func, args))
         key = (func.node, here.mode)
         known = m.activations.get(key)
@@ -116,6 +115,21 @@ def _call_function(m: Machine, func: v.Func, args: Args) -> v.Value:
     known.context.attach(edge)
     _inherit(m, known.context)
     return _again(m, known.result) if known.reusable else m.unknown()
+
+
+def _affordable(m: Machine, func: v.Func, args: Args) -> bool:
+    """Whether this call gets a context of its own.
+
+    A site near an entry point has an allowance for each file that leads to it, so that a shared
+    helper does not run out for the last of many scripts. Deeper sites have one for all.
+    """
+    here = m.here
+    if m.dead:
+        return False
+    near = m.eager and here.depth <= _NEAR_ENTRY
+    budget = (here.entry if near else None, args.site, func.node, here.mode)
+    m.spent[budget] += 1
+    return m.spent[budget] <= (_CONTEXTS_PER_SITE if m.eager else _TRACED_CONTEXTS_PER_SITE)
 
 
 def _activate(

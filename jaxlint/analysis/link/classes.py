@@ -138,15 +138,17 @@ def is_field(m: Machine, value: v.External) -> bool:
 def prototype(m: Machine, cls: v.Class) -> v.Instance:
     """A long-lived instance that stands for all of them, built from unknown arguments."""
     if cls.prototype is None:
-        instance = cls.prototype = v.Instance(cls, abstract=True)
+        instance = cls.prototype = v.Instance(cls, abstract=True, born=m.tick())
         constructor = v.underlying(attributes.on_class(m, None, cls.order, "__init__") or v.UNKNOWN)
         if isinstance(constructor, v.Func):
             frame, at = constructor.frame, constructor.node.at
         else:
             frame, at = m.here.frame, 0
-        with m.root(frame, None, eager=False) as root:
+        with m.root(frame, None, eager=False):
             _construct(m, instance, Args(m.site(at), open=True))
-        m.lasting.update(range(root.started, m.tick()))
+        ticks = range(instance.born, m.tick())
+        m.lasting.update(ticks)
+        m.stand_ins.update(ticks)
     return cls.prototype
 
 

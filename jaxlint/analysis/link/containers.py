@@ -119,7 +119,7 @@ def _keep(
 ) -> None:
     if m.dead:
         return
-    tracing.note_escape(m, m.age(box), value, site, label)
+    tracing.note_escape(m, box, value, site, label)
     if m.eager and not m.here.under and (leaves := arrays.device_leaves(value)):
         m.facts.stores.append(Store(site, m.reach(), box, m.age(box), leaves, label, key))
     if m.eager and not m.here.conditional:
@@ -225,13 +225,11 @@ def _get_item(
     if items is None:
         return owner if isinstance(owner, v.Class) else v.Unknown(born=owner.born or v.NEVER)
     if isinstance(key, arrays.Bounds):
-        bounds = [None if b is None else constant_key(b) for b in key]
-        if all(
-            (b is None) == (n is None) and isinstance(n, int | None)
-            for b, n in zip(key, bounds, strict=True)
-        ):
-            return v.Tuple(items[slice(*bounds)])
-        return v.UNKNOWN
+        ends = [end.value for end in key if isinstance(end, v.Const)]
+        if len(ends) < sum(end is not None for end in key) or not all(type(e) is int for e in ends):
+            return v.UNKNOWN
+        lower, upper = (int(e.value or 0) if isinstance(e, v.Const) else None for e in key)
+        return v.Tuple(items[lower:upper])
     position = constant_key(key)
     if isinstance(position, int) and -len(items) <= position < len(items):
         return items[position]
@@ -250,7 +248,7 @@ def set_item(m: Machine, node: s.Index, value: v.Value, site: Site) -> None:
         elif cell and (box.mapping or _is_blank(box)):
             _keep(m, box, value, site, label, cell)
         elif not m.dead:
-            tracing.note_escape(m, m.age(box), value, site, label)
+            tracing.note_escape(m, box, value, site, label)
             key = constant_key(plain[0]) if len(plain) == 1 else None
             for old in v.options(
                 box.rest or v.UNKNOWN

@@ -33,7 +33,8 @@ def _name(m: Machine, node: s.Name) -> v.Value:
             return v.UNKNOWN
         value = modules.starred(m, frame, node.id) or builtin(node.id) or v.UNKNOWN
     elif m.is_reassigned(node.id, frame.path) and frame is not m.here.frame:
-        value = loosened(value, slot(frame, node.id).cell)
+        is_switch = frame.parent is None and assignments.is_switch(value)
+        value = value if is_switch else loosened(value, slot(frame, node.id).cell)
     return _noticed(m, value, node.at)
 
 

@@ -157,6 +157,10 @@ def _plain(
             params = arrays.as_array(args.keywords.get("params", v.UNKNOWN))
             state.origin, state.site = params.origin if params else None, args.site
             return state
+        case Plain.BREAKPOINT if args.node and isinstance(args.node.func, s.Name | s.Attribute):
+            written = (expr for name, expr in args.node.keywords if name != "token")
+            if not all(isinstance(expr, s.Constant) for expr in written):
+                m.facts.configured_breakpoints.add(m.site(args.node.func.at))
         case Plain.ONLY_TRACED:
             m.here.mode = Mode.TRACED if m.eager else m.here.mode
         case Plain.ONLY_EAGER:

@@ -119,6 +119,8 @@ def is_static_field(m: Machine, cls: v.Class, name: str) -> bool:
     if not isinstance(member, v.External) or not classes.is_field(m, member):
         return False
     metadata = member.keywords.get("metadata")
-    given = {**(metadata.entries if isinstance(metadata, v.Box) else {}), **member.keywords}
+    given: dict[object, v.Value] = {}
+    given |= metadata.entries if isinstance(metadata, v.Box) else {}
+    given.update(member.keywords.items())
     flags = {key: value.value for key, value in given.items() if isinstance(value, v.Const)}
     return flags.get("static") is True or flags.get("pytree_node") is False

@@ -97,7 +97,7 @@ def _loop(
     with m.inside(Kind.LOOP, m.site(at)) as loop:
         m.here.conditional = False
         loop.over = source.over if source else Over.STEPS
-        loop.counts = m.eager and _repeats(m.here.frame)
+        loop.counts = m.eager and _repeats(m.here.frame) and not _serves_a_test(m)
         counter.changes.append(loop)
         if source and target:
             element = _drawn(m, source.element, loop, counter)
@@ -115,6 +115,13 @@ def _repeats(frame: v.Frame) -> bool:
             return not {"fit", "train"}.isdisjoint(vocabulary.words(scope.function.name))
         scope = scope.parent
     return True
+
+
+def _serves_a_test(m: Machine) -> bool:
+    """Whether this is a helper in a test file, on behalf of a test."""
+    if not vocabulary.is_test_file(m.here.frame.path):
+        return False
+    return any(c.function and vocabulary.is_test(c.function.name) for c in m.here.context.outwards())
 
 
 COUNTER = v.Scalar()

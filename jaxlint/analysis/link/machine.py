@@ -89,6 +89,8 @@ class Position:
     frame: v.Frame
     context: Context
     activation: Context
+    entry: str = ""
+    """The file of the root that leads here."""
     mode: Mode = Mode.EAGER
     trace: Context | None = None
     """The innermost trace."""
@@ -103,6 +105,7 @@ class Position:
             self.frame,
             self.context,
             self.activation,
+            self.entry,
             self.mode,
             self.trace,
             self.under,
@@ -119,9 +122,12 @@ class Machine:
         self.clock = 0
         self.lasting: set[int] = set()
         """Ticks at which only long-lived things were made."""
+        self.stand_ins: set[int] = set()
+        """Ticks at which stand-in instances, and what they hold, were made."""
         nowhere = Context(Kind.ROOT, 0)
         self.here = Position(v.Frame("", 0), nowhere, nowhere)
         self.roots: list[Context] = []
+        self.nested_roots = 0
         self.modules: dict[str, v.Module] = {}
         self.reassigned: dict[str, frozenset[str]] = {}
         self.methods: dict[str, list[v.Class]] = {}
@@ -142,7 +148,7 @@ class Machine:
         self.clock += 1
         return self.clock
 
-    def age(self, value: v.Value) -> int:
+    def age(self, value: v.Value | v.Frame) -> int:
         """When `value` was born, or 0 if it was made once for all."""
         return 0 if value.born in self.lasting else value.born
 
@@ -197,8 +203,12 @@ class Machine:
     def root(self, frame: v.Frame, function: s.Function | None, eager: bool) -> Iterator[Context]:
         context = Context(Kind.ROOT, self.tick(), function=function, shows_eager=eager)
         self.roots.append(context)
-        with self.moved(Position(frame, context, context, depth=self.here.depth + 1)):
-            yield context
+        self.nested_roots += 1
+        try:
+            with self.moved(Position(frame, context, context, frame.path)):
+                yield context
+        finally:
+            self.nested_roots -= 1
 
     def holder(self, name: str) -> v.Frame:
         """The frame in which `name` is, or would be, found."""

@@ -26,7 +26,7 @@ def _load(m: Machine, location: str, name: str, path: str | None = None) -> v.Mo
         module.name = module.name or name
         return module
     module = v.Module(location, name)
-    if m.here.depth > _DEEPEST_IMPORT:
+    if m.nested_roots > _DEEPEST_IMPORT:
         return module
     m.modules[path or location] = module
     if path and (summary := m.sources.summary(path)):

@@ -299,9 +299,9 @@ def note_capture(
         return
     for part in v.parts(value, 2):
         concrete = isinstance(part, v.Array) and part.trace is None
-        if (concrete or (as_weights and isinstance(part, v.Unknown))) and part.born < trace.started:
+        if (concrete or (as_weights and isinstance(part, v.Unknown))) and m.age(part) < trace.started:
             name = label or _label(value, args)
-            m.facts.captures.append(Capture(args.site, m.here.context, part, name, as_weights))
+            m.facts.captures.append(Capture(args.site, m.here.context, part, m.age(part), name, as_weights))
 
 
 def _label(value: v.Value, args: Args) -> str:
@@ -314,13 +314,17 @@ def _label(value: v.Value, args: Args) -> str:
     )
 
 
-def note_escape(m: Machine, holder_born: int, value: v.Value, site: Site, label: str) -> None:
+def note_escape(m: Machine, holder: v.Value | v.Frame, value: v.Value, site: Site, label: str) -> None:
     """Record that a tracer is stored in something that was there before its trace."""
     if m.here.trace is None or m.dead:
         return
     running = set(m.here.context.outwards())
     for part in v.parts(value, 2):
         trace = part.trace if isinstance(part, v.Array) else None
-        if trace in running and trace and holder_born < trace.started:
-            m.facts.escapes.append(Escape(site, m.here.context, trace, label))
+        if trace is None or trace not in running or m.age(holder) > trace.started:
+            continue
+        # When a stand-in for an annotated class was really made is not known.
+        if holder.born not in m.stand_ins or (trace.site and trace.site.path == site.path):
+            box = holder if isinstance(holder, v.Box) else None
+            m.facts.escapes.append(Escape(site, m.here.context, trace, label, box))
             return

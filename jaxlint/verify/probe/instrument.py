@@ -1,0 +1,145 @@
+"""Rewrite the flagged sites and their loops to report to the probe. Nothing else changes."""
+
+from __future__ import annotations
+
+import ast
+import importlib.machinery
+import os
+from collections.abc import Iterable
+from types import CodeType
+from typing import Any
+
+from .protocol import Plan, Position
+
+HOOK = "__jaxlint__"
+
+
+def _position(node: ast.expr | ast.stmt) -> Position:
+    return node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
+
+
+def _hook(name: str, number: int, *args: ast.expr) -> ast.Call:
+    method = ast.Attribute(ast.Name(HOOK, ast.Load()), name, ast.Load())
+    return ast.Call(method, [ast.Constant(number), *args], [])
+
+
+class _Instrumenter(ast.NodeTransformer):
+    def __init__(self, plan: Plan, path: str) -> None:
+        self._watches: dict[Position, list[tuple[int, str]]] = {}
+        for number, watch in enumerate(plan["watches"]):
+            if watch["site"]["path"] == path:
+                line, column, end_line, end_column = watch["site"]["position"]
+                found = self._watches.setdefault((line, column, end_line, end_column), [])
+                found.append((number, watch["measure"]))
+        self._loops = {
+            (loop["position"][0], loop["position"][1]): number
+            for number, loop in enumerate(plan["loops"])
+            if loop["path"] == path
+        }
+
+    def _take(self, node: ast.expr | ast.stmt, *measures: str) -> Iterable[tuple[int, str]]:
+        here = self._watches.get(_position(node), [])
+        taken = [watch for watch in here if watch[1] in measures]
+        here[:] = [watch for watch in here if watch not in taken]
+        return taken
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            self._tag_decorators(node)
+        elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
+            if taken := self._take(node, "container"):
+                return self._store(node, [number for number, _ in taken])
+        self.generic_visit(node)
+        if isinstance(node, ast.For | ast.AsyncFor | ast.While):
+            return self._loop(node)
+        if isinstance(node, ast.comprehension):
+            return self._clause(node)
+        return self._expression(node) if isinstance(node, ast.expr) else node
+
+    def _tag_decorators(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        decorators: list[ast.expr] = []
+        for decorator in node.decorator_list:
+            for number, _ in self._take(decorator, "wrapper", "capture"):
+                tag = ast.Attribute(_hook("watch", number), "tag", ast.Load())
+                decorators.append(ast.fix_missing_locations(ast.copy_location(tag, decorator)))
+            decorators.append(decorator)
+        node.decorator_list = decorators
+
+    def _expression(self, node: ast.expr) -> ast.expr:
+        result = node
+        for number, measure in self._take(
+            node, "wrapper", "capture", "breakpoint", "call", "container"
+        ):
+            if measure == "call" and isinstance(node, ast.Call):
+                node.func = _hook("tag", number, node.func)
+            elif measure == "call" and isinstance(node, ast.Subscript):
+                node.value = _hook("tag", number, node.value)
+            elif measure == "container" and isinstance(node, ast.Call):
+                node.func = _hook("tag", number, node.func)
+            elif measure not in ("call", "container"):
+                result = ast.copy_location(_hook("tag", number, result), node)
+        return result
+
+    def _store(
+        self, node: ast.Assign | ast.AugAssign | ast.AnnAssign, numbers: list[int]
+    ) -> list[ast.stmt]:
+        """Watch the container of `d[step] = v`, `xs += [v]` or `xs = xs + [v]`."""
+        self.generic_visit(node)
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        stored = [
+            part
+            for target in targets
+            for part in (target.elts if isinstance(target, ast.Tuple | ast.List) else [target])
+            if isinstance(part, ast.Subscript)
+        ]
+        after: list[ast.stmt] = []
+        for number in numbers:
+            if stored and not isinstance(node, ast.AugAssign):
+                for part in stored:
+                    part.value = _hook("tag", number, part.value)
+            else:
+                read = ast.parse(ast.unparse(targets[0]), mode="eval").body
+                report = ast.Expr(_hook("tag", number, read))
+                after.append(report)
+                for made in ast.walk(report):
+                    ast.copy_location(made, node)
+        return [node, *after]
+
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> ast.stmt | list[ast.stmt]:
+        number = self._loops.get((node.lineno, node.col_offset))
+        if number is None:
+            return node
+        node.body.insert(0, ast.If(_hook("next_pass", number), [ast.Break()], []))
+        guarded = ast.Try([node], [], [], [ast.Expr(_hook("leave", number))])
+        return ast.copy_location(guarded, node)
+
+    def _clause(self, node: ast.comprehension) -> ast.comprehension:
+        line, column, end_line, end_column = _position(node.target)
+        for start, number in self._loops.items():
+            if (line, column) <= start < (end_line, end_column):
+                if node.is_async:
+                    node.ifs.insert(0, ast.UnaryOp(ast.Not(), _hook("next_pass", number)))
+                else:
+                    node.iter = _hook("passes", number, node.iter)
+        return node
+
+
+def instrumented(plan: Plan, path: str, flags: int = 0) -> CodeType:
+    tree = _Instrumenter(plan, path).visit(ast.parse(plan["texts"][path], path))
+    code: CodeType = compile(
+        ast.fix_missing_locations(tree), path, "exec", flags, dont_inherit=True
+    )
+    return code
+
+
+def instrument_imports(plan: Plan) -> None:
+    """Have the planned files instrumented when they are imported, by whichever loader."""
+    planned = {os.path.realpath(path): path for path in plan["texts"]}
+    loader = importlib.machinery.SourceFileLoader
+    get_code = loader.get_code
+
+    def get_instrumented(self: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
+        path = planned.get(os.path.realpath(self.path).removeprefix(plan["scratch"] + "/root"))
+        return instrumented(plan, path) if path else get_code(self, name)
+
+    loader.get_code = get_instrumented  # type: ignore[method-assign, assignment]

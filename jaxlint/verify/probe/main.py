@@ -1,0 +1,106 @@
+"""Run the script as `python script.py ARGS` would, under the guard and the session."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import builtins
+import inspect
+import io
+import json
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+import types
+
+from . import guard, instrument
+from .protocol import Plan
+from .session import Ending, Session
+
+_CLOCK_SECONDS = 0.2
+_WAKE = signal.SIGRTMAX if hasattr(signal, "SIGRTMAX") else signal.SIGUSR2
+
+
+class _ContinuingInput(io.TextIOBase):
+    """Answers "continue" to a debugger, which takes an empty stdin for "quit"."""
+
+    def readline(self, size: int | None = -1, /) -> str:  # type: ignore[override]
+        frame = sys._getframe(1)
+        if frame.f_globals.get("__name__") in ("cmd", "pdb", "bdb"):
+            return "c\n"
+        return ""
+
+    def read(self, size: int | None = -1, /) -> str:
+        return ""
+
+    def fileno(self) -> int:
+        return 0
+
+
+def main(plan_file: str) -> None:
+    with open(plan_file, encoding="utf-8") as stream:
+        plan: Plan = json.load(stream)
+    refused: list[str] = []
+    session = Session(plan, refused)
+    setattr(builtins, instrument.HOOK, session)
+    instrument.instrument_imports(plan)
+    sys.stdin = _ContinuingInput()
+    sys.argv = [plan["script"], *plan["arguments"]]
+    sys.path.insert(0, os.path.dirname(os.path.realpath(plan["script"])))
+    guard.install(plan["scratch"], refused)
+    _start_clock(plan, session)
+    session.save("running")
+    session.finish(*_run(plan), None)
+
+
+def _run(plan: Plan) -> tuple[Ending, str | None]:
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    module.__file__ = plan["script"]
+    try:
+        code = instrument.instrumented(plan, plan["script"], ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        result = eval(code, module.__dict__)
+        if inspect.iscoroutine(result):
+            asyncio.run(result)
+        for thread in threading.enumerate():
+            if not thread.daemon and thread is not threading.current_thread():
+                thread.join()
+    except SystemExit as request:
+        if request.code not in (None, 0):
+            return "crashed", f"it called exit({request.code!r})"
+    except BaseException as error:
+        return "crashed", _describe(error, plan)
+    return "finished", None
+
+
+def _describe(error: BaseException, plan: Plan) -> str:
+    message = str(error).strip().partition("\n")[0][:300]
+    cause = f"{type(error).__name__}: {message}" if message else type(error).__name__
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if frame.filename in plan["texts"]]
+    return f"{cause} ({os.path.basename(own[-1].filename)}:{own[-1].lineno})" if own else cause
+
+
+def _start_clock(plan: Plan, session: Session) -> None:
+    """Interrupt the script when time is up or a breakpoint is due, and never outlive jaxlint."""
+    deadline = time.monotonic() + plan["timeout"]
+    main_thread = threading.get_ident()
+
+    def wake(_: int, frame: types.FrameType | None) -> None:
+        if session.finished:
+            return
+        if time.monotonic() > deadline:
+            session.finish("timeout", None, frame)
+        session.check_breakpoints(frame)
+
+    def run() -> None:
+        while os.getppid() == plan["parent"]:
+            time.sleep(_CLOCK_SECONDS)
+            if time.monotonic() > deadline or session.wants_clock():
+                signal.pthread_kill(main_thread, _WAKE)
+        os.killpg(os.getpgrp(), signal.SIGKILL)
+
+    signal.signal(_WAKE, wake)
+    threading.Thread(target=run, name="jaxlint clock", daemon=True).start()

@@ -1,0 +1,147 @@
+"""Read JAX's own counters. Nothing here imports JAX or starts a backend before the script has."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+_COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
+_NOT_DATA = (
+    type,
+    types.ModuleType,
+    types.FunctionType,
+    types.MethodType,
+    types.FrameType,
+    str,
+    bytes,
+)
+
+
+def jax() -> Any:
+    return sys.modules["jax"]
+
+
+def has_jax() -> bool:
+    return hasattr(sys.modules.get("jax"), "live_arrays")
+
+
+def on_compile(callback: Callable[[], None]) -> None:
+    def listen(event: str, *_: object, **__: object) -> None:
+        if event == _COMPILE_EVENT:
+            callback()
+
+    import jax.monitoring
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+
+
+def executables_made_under(filename: str) -> int | None:
+    """How many live executables were compiled with a frame of that file on the stack.
+
+    Neither `live_executables` nor `traceback` is public, so this gives None where one is missing.
+    """
+    try:
+        executables = jax().devices()[0].client.live_executables()
+        traces = [executable.traceback for executable in executables]
+        if traces and not any(traces):
+            return None
+        return sum(
+            any(code.co_filename == filename for code in trace.raw_frames()[0])
+            for trace in traces
+            if trace
+        )
+    except AttributeError:
+        return None
+
+
+def device_bytes() -> int | None:
+    """Bytes in use over all local devices. A CPU reports none."""
+    stats = [device.memory_stats() for device in jax().local_devices()]
+    used = [one["bytes_in_use"] for one in stats if one and "bytes_in_use" in one]
+    return sum(used) if used else None
+
+
+def host_bytes() -> int | None:
+    try:
+        with open("/proc/self/statm") as stream:
+            return int(stream.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except OSError:
+        return None
+
+
+def is_array(value: object) -> bool:
+    # `isinstance` would ask a lazy proxy for its `__class__`, and so run the user's code.
+    kind = type(value)
+    return issubclass(kind, jax().Array) and not issubclass(kind, jax().core.Tracer)
+
+
+def size(array: Any) -> int:
+    try:
+        return 0 if array.is_deleted() else int(array.nbytes)
+    except (AttributeError, NotImplementedError):
+        return 0
+
+
+def arrays_in(roots: Iterable[object], depth: int = 8) -> Iterator[Any]:
+    """Each JAX array that `roots` hold, directly or through a NumPy view, once."""
+    ndarray = sys.modules["numpy"].ndarray
+    seen: set[int] = set()
+    level = list(roots)
+    for _ in range(depth):
+        inner: list[object] = []
+        for value in level:
+            if id(value) in seen or issubclass(type(value), _NOT_DATA):
+                continue
+            seen.add(id(value))
+            if is_array(value):
+                yield value
+            elif issubclass(type(value), ndarray):
+                inner.append(value.base)  # type: ignore[attr-defined]
+            elif type(value) is memoryview:
+                inner.append(value.obj)
+            else:
+                inner += gc.get_referents(value)
+        level = inner
+
+
+def captured(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[int, bool | None]:
+    """The bytes of the constants in the function's trace, and whether this JAX copies them."""
+    ndarray = sys.modules["numpy"].ndarray
+    leaves, tree = jax().tree_util.tree_flatten((args, kwargs))
+    traced = [n for n, leaf in enumerate(leaves) if is_array(leaf) or isinstance(leaf, ndarray)]
+
+    def call(*tracers: object) -> object:
+        given = dict(zip(traced, tracers, strict=True))
+        args, kwargs = tree.unflatten([given.get(n, leaf) for n, leaf in enumerate(leaves)])
+        result = jax().tree_util.tree_leaves(function(*args, **kwargs))
+        return [leaf for leaf in result if isinstance(leaf, jax().Array)]
+
+    found = {id(c): c for c in _constants(jax().make_jaxpr(call)(*(leaves[n] for n in traced)))}
+    if not found:
+        return 0, None
+    largest = max(found.values(), key=_constant_size)
+    by_reference = getattr(jax().config, "jax_use_simplified_jaxpr_constants", False)
+    return sum(map(_constant_size, found.values())), not (by_reference and is_array(largest))
+
+
+def _constant_size(constant: Any) -> int:
+    return int(constant.size * constant.dtype.itemsize)
+
+
+def _constants(value: Any) -> Iterator[Any]:
+    """The array constants of a jaxpr and of those nested in it."""
+    if isinstance(value, tuple | list):
+        for item in value:
+            yield from _constants(item)
+    elif hasattr(value, "eqns"):
+        literals = [getattr(v, "val", None) for eqn in value.eqns for v in eqn.invars]
+        literals += [getattr(v, "val", None) for v in getattr(value, "outvars", ())]
+        for constant in (*getattr(value, "consts", ()), *literals):
+            if getattr(constant, "ndim", 0):
+                yield constant
+        for eqn in value.eqns:
+            yield from _constants(list(eqn.params.values()))

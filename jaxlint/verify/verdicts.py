@@ -1,0 +1,113 @@
+"""Judge what the probe saw. Counts decide; memory figures are only reported, as they swing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+
+from jaxlint.findings import Rates, Target, Verification, format_bytes, plural
+from jaxlint.verify.probe.protocol import ENOUGH, WARM_UP, Observation, Report, Sample
+
+_FEWEST_RISES = 3
+"""How often a count must rise in the later half of a run. One extra compile is no trend."""
+
+
+def judge(
+    target: Target,
+    seen: Observation | None,
+    report: Report,
+    timeout: float,
+    per_run: bool,
+) -> Verification:
+    """`per_run` judges each run of the loop apart, for a container that is dropped after each."""
+    base = Verification("unverified", device=report["device"], jax=report["jax"])
+    if seen is None or not seen["hits"]:
+        return replace(base, reason=_shortfall("the flagged code was not reached", report, timeout))
+    if seen["problem"]:
+        return replace(base, reason=seen["problem"])
+    if target.loop is None:
+        return _judge_retained(base, target, seen["retained_bytes"], seen["copied"]) or replace(
+            base, reason=_shortfall("it could not be sized", report, timeout)
+        )
+    samples = [Sample(*sample) for sample in seen["samples"]]
+    if per_run and samples:
+        samples = max((list(run) for _, run in groupby(samples, lambda s: s.runs)), key=len)
+    if len(samples) < WARM_UP + ENOUGH:
+        reached = f"its loop reached it {plural(len(samples), 'time')}, and a verdict needs {WARM_UP + ENOUGH}"
+        return replace(base, reason=_shortfall(reached, report, timeout))
+    return _judge_series(base, samples[WARM_UP - 1 :])
+
+
+def _judge_retained(
+    base: Verification, target: Target, size: int | None, copied: bool | None
+) -> Verification | None:
+    if size is None:
+        return None
+    base = replace(base, retained_bytes=size, copied=copied)
+    if target.measure == "breakpoint":
+        reason = None if size else "it pinned no array here, but is still a leftover"
+    else:
+        reason = (
+            None if size > target.large_array_bytes else f"it captures only {format_bytes(size)}"
+        )
+    return replace(base, verdict="refuted" if reason else "retains", reason=reason)
+
+
+def _judge_series(base: Verification, samples: Sequence[Sample]) -> Verification:
+    first, last = samples[0], samples[-1]
+    iterations = last.passes - first.passes
+    rates = {
+        name: None if a is None or b is None else (b - a) / iterations
+        for name, a, b in zip(Sample._fields[2:], first[2:], last[2:], strict=True)
+    }
+    base = replace(base, iterations=iterations, per_iteration=Rates(**rates))
+    compiles = [sample.compiles for sample in samples]
+    if _grows([sample.arrays for sample in samples]):
+        return replace(base, verdict="leaks")
+    if _grows([sample.executables for sample in samples]):
+        return replace(base, verdict="leaks")
+    if _grows(compiles):
+        unknown = "this JAX does not show whether it keeps the executables"
+        return replace(
+            base, verdict="recompiles", reason=unknown if last.executables is None else None
+        )
+    if last.compiles is None:
+        most = max(sample.arrays or 0 for sample in samples)
+        reason = f"the container stopped growing, at {plural(most, 'device array')}"
+        reason = reason if most else "the container holds no device array"
+    else:
+        reason = f"it stopped compiling after {plural(last.compiles, 'compile')}"
+        reason = reason if last.compiles else "it compiled nothing"
+    return replace(base, verdict="refuted", reason=reason)
+
+
+def _grows(series: Sequence[int | None]) -> bool:
+    """Whether a count is still rising at the end, and has not been drained on the way."""
+    counts = [count for count in series if count is not None]
+    if not counts:
+        return False
+    steps = list(pairwise(counts))
+    if any(after < before / 2 for before, after in steps) or counts[-1] < max(counts):
+        return False
+    later = steps[len(steps) // 2 :]
+    rises = [after > before for before, after in later]
+    recent = rises[-max(len(rises) // 3, 2) :]
+    # A site may compile only on some passes, but then it has to go on doing so to the end.
+    return sum(rises) >= _FEWEST_RISES and any(recent)
+
+
+def _shortfall(what: str, report: Report, timeout: float) -> str:
+    """Why there is no verdict, and what to try."""
+    refused = f"; the guard refused to {report['refused'][-1]}" if report["refused"] else ""
+    if report["ending"] == "timeout":
+        return f"{what} before the timeout of {timeout:g} s; raise --verify-timeout{refused}"
+    if report["ending"] == "crashed":
+        cause = report["cause"] or ""
+        cut = ", after jaxlint had cut an earlier loop short" if report["cut_short"] else ""
+        return (
+            f"{what}, as the script failed{cut}: {cause}{'' if 'refused to' in cause else refused}"
+        )
+    return (
+        f"{what} before the script ended; pass it arguments after -- that run more of it{refused}"
+    )
