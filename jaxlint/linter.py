@@ -134,7 +134,10 @@ class _Run:
         relevant = project.reaching_jax(known, declared.packages())
         for path in set(self.named) - relevant:
             project.check_syntax(path)
-        if relevant and not project.imported_beside(relevant).isdisjoint(self.named):
+        # A file with no JAX in reach can still hold the loop that drives one.
+        if not relevant.isdisjoint(self.named) or not project.imported_beside(relevant).isdisjoint(
+            self.named
+        ):
             facts = link(relevant, project, declared)
             for path, error in facts.failures.items():
                 crashed = not isinstance(error, RecursionError)

@@ -82,6 +82,7 @@ class Escape:
 
     site: Site
     context: Context
+    activation: Context
     trace: Context
     label: str
     box: Box | None
@@ -95,6 +96,8 @@ class Facts:
     captures: list[Capture] = field(default_factory=list)
     cache_entries: list[CacheEntry] = field(default_factory=list)
     escapes: list[Escape] = field(default_factory=list)
+    overwritten: set[tuple[Context, str]] = field(default_factory=set)
+    """The places into which a traced function last stored something that is no tracer."""
     breakpoints: list[tuple[Site, Context]] = field(default_factory=list)
     configured_breakpoints: set[Site] = field(default_factory=set)
     """Breakpoints whose options come from a caller or a setting."""

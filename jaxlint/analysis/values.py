@@ -289,6 +289,7 @@ class Transformed(Value):
     func: Value
     api: str
     transform: behaviours.Transform
+    site: Site
     has_aux: bool = False
 
 

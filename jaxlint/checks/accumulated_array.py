@@ -65,9 +65,7 @@ def _emptying_loops(box: Box) -> set[Context]:
 def _is_step_loop(loop: Context, store: Store) -> bool:
     if loop.over is Over.UNKNOWN:
         stepped = any(leaf.compiled or leaf.role == "output" for leaf in store.leaves)
-        return stepped or (
-            vocabulary.suggests_metric(store.label) and _activation(loop).differentiates
-        )
+        return stepped or (vocabulary.suggests_metric(store.label) and loop.differentiates)
     return loop.over is Over.STEPS
 
 
@@ -96,12 +94,12 @@ def _records_state(store: Store) -> bool:
 def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
     """Whether keeping the values is the point: a trajectory, chunks of output, terms of a formula."""
     uses = _uses(store.box)
-    if not uses:
-        return False
     metric = vocabulary.suggests_metric(store.label)
-    trains = _activation(loop).differentiates
+    trains = loop.differentiates
     if _records_state(store) or (in_rollout and not trains and not metric):
         return True
+    if not uses:
+        return False
     stepped = trains or any(leaf.compiled for leaf in store.leaves)
     if _is_scalar(store):
         return (
@@ -130,6 +128,7 @@ def _is_dropped(program: Program, store: Store, loop: Context) -> bool:
     if box.made.repeated and any(r.context in above for r in loops_around(Reach(box.made))):
         return True
     is_local = _activation(box.made).function is not None and not any(b.home for b in box.lineage())
-    later = _uses(box, since=loop.ended)
+    filling = (c for c in above if c.kind is Kind.LOOP and c.started > store.box_born)
+    later = _uses(box, since=max(context.ended for context in filling))
     consumed = later & {Use.REDUCED, Use.HANDED_ON} and not later & {Use.RETURNED, Use.PLOTTED}
     return is_local and bool(consumed)

@@ -9,7 +9,10 @@ def check(program: Program) -> Iterator[Draft]:
     for fact in program.facts.escapes:
         # A container that the same trace empties again is a stack or a scratch pad.
         drops = fact.box.drops if fact.box else ()
-        if fact.context.live and not any(fact.trace in program.ancestors(drop) for drop in drops):
+        undone = any(fact.trace in program.ancestors(drop) for drop in drops) or (
+            fact.box is None and (fact.activation, fact.label) in program.facts.overwritten
+        )
+        if fact.context.live and not undone:
             holder = f"`{fact.label}`" if fact.label else "this container"
             message = (
                 f"a tracer is stored in {holder}, which outlives the trace, and is no value "

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from jaxlint.analysis import values
 from jaxlint.analysis.facts import Compile
+from jaxlint.analysis.graph import Site
 from jaxlint.checks.base import Draft, Program
 
 
 def check(program: Program) -> Iterator[Draft]:
     fresh = {fact.wrapper: fact for fact in program.facts.compiles if fact.kind == "jit"}
+    causes: dict[object, Site] = {}
     for fact in program.facts.compiles:
         if fact.kind != "static":
             continue
@@ -19,6 +21,10 @@ def check(program: Program) -> Iterator[Draft]:
         older = (found for found in renewals if wrapper_born < found[0].context.started)
         if found := program.nearest(fact.site, older):
             loop, novelty = found
+            # One new object is one cause, however many jitted functions it is passed to.
+            cause = (loop.context.site, novelty.cell or novelty.born)
+            if causes.setdefault(cause, fact.site) != fact.site:
+                continue
             advice = (
                 "pass it as an array, not as a static argument"
                 if novelty.cell

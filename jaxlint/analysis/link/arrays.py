@@ -213,7 +213,7 @@ def make(m: Machine, maker: Maker, args: Args, place: v.Place) -> v.Value:
             result.resize = v.Resize(cell, args.site, m.here.context)
         for size in dimensions:
             loop = size.item_of if isinstance(size, v.Scalar | v.Unknown) else None
-            if loop and loop.over is not Over.STEPS and m.eager:
+            if loop and loop.over is not Over.STEPS:
                 loop.sweeps_shapes = True
     if place is v.Place.DEVICE:
         note_reshape(m, result, args.site)

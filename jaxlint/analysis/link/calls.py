@@ -108,6 +108,10 @@ def _call_function(m: Machine, func: v.Func, args: Args) -> v.Value:
     if known is None or not known.reusable:
         if func not in m.running and here.depth < _DEEPEST_CALL and _affordable(m, func, args):
             return _activate(m, func, key, edge, _bind(m, func, args))
+        for value in args.all:
+            containers.note_use(m, value, v.Use.HANDED_ON)
+            if isinstance(value, v.Jitted):
+                tracing.note_call(m, value)
         key = (func.node, here.mode)
         known = m.activations.get(key)
         if known is None:
@@ -155,7 +159,8 @@ def _activate(
 
 
 def _inherit(m: Machine, callee: Context) -> None:
-    m.here.activation.differentiates |= callee.differentiates
+    if callee.differentiates:
+        m.show_gradient()
 
 
 def _has_identity(value: v.Value, context: Context) -> bool:

@@ -19,7 +19,7 @@ def control(m: Machine, api: str, behaviour: Control, args: Args) -> v.Value:
         m.facts.compiles.append(Compile("control", args.site, api, m.reach(args), novelties))
     if not behaviour.host:
         for function in functions:
-            tracing.trace_blind(m, function, args)
+            tracing.trace_blind(m, function, args, certain=True)
     result = arrays.fresh(m, operands, tree=True)
     result.compiled = True
     return result

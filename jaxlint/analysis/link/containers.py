@@ -217,7 +217,7 @@ def _get_item(
     if isinstance(owner, v.Box):
         if isinstance(key, v.Value):
             return _item(m, owner, key)
-        owner.uses.append((v.Use.PEEKED, m.clock))
+        owner.uses.append((v.Use.PEEKED if key.lower else v.Use.HANDED_ON, m.clock))
         part = new_box(m)
         part.rest, part.over = v.join(*owner.contents()), owner.over
         return part
@@ -248,14 +248,16 @@ def set_item(m: Machine, node: s.Index, value: v.Value, site: Site) -> None:
         elif cell and (box.mapping or _is_blank(box)):
             _keep(m, box, value, site, label, cell)
         elif not m.dead:
-            tracing.note_escape(m, box, value, site, label)
+            tracing.note_escape(m, box, value, site, label, keyed=True)
+            if not box.mapping:
+                box.drops.append(m.here.context)
             key = constant_key(plain[0]) if len(plain) == 1 else None
             for old in v.options(
                 box.rest or v.UNKNOWN
                 if key is None
                 else box.entries.get(key, box.rest or v.UNKNOWN)
             ):
-                if isinstance(old, v.Box) and isinstance(value, v.Box) and m.clock not in m.lasting:
+                if isinstance(old, v.Box) and isinstance(value, v.Box):
                     old.drops.append(m.here.context)
             put(box, key if box.mapping else None, value)
 

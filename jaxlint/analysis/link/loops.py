@@ -121,7 +121,9 @@ def _serves_a_test(m: Machine) -> bool:
     """Whether this is a helper in a test file, on behalf of a test."""
     if not vocabulary.is_test_file(m.here.frame.path):
         return False
-    return any(c.function and vocabulary.is_test(c.function.name) for c in m.here.context.outwards())
+    return any(
+        c.function and vocabulary.is_test(c.function.name) for c in m.here.context.outwards()
+    )
 
 
 COUNTER = v.Scalar()

@@ -138,7 +138,7 @@ class Machine:
         self.running: set[v.Func] = set()
         self.activated: set[s.Function] = set()
         self.functions: deque[v.Func] = deque()
-        self.untraced: deque[tuple[v.Value, Position]] = deque()
+        self.untraced: deque[tuple[v.Jitted | v.Transformed, Position]] = deque()
         """Wrappers whose function is traced at the end, should nothing call them."""
         self.deferred: deque[tuple[v.Func, Position]] = deque()
         self.carried: dict[Context, dict[str, v.Value]] = {}
@@ -173,6 +173,12 @@ class Machine:
 
     def unknown(self) -> v.Unknown:
         return v.Unknown(born=self.tick())
+
+    def show_gradient(self) -> None:
+        for context in self.here.context.outwards():
+            context.differentiates = True
+            if context is self.here.activation:
+                break
 
     def show_eager(self) -> None:
         if self.eager:

@@ -111,8 +111,9 @@ def _with(m: Machine, node: s.With) -> bool:
     with m.moved() as here:
         if isinstance(manager, v.External):
             disables = m.behaviour(manager.path.removesuffix("()")) is Plain.DISABLES_JIT
-            if disables and m.eager:
-                here.mode = Mode.TRACED
+            given = [*manager.args, *manager.keywords.values()]
+            if disables and m.eager and all(isinstance(a, v.Const) and a.value for a in given):
+                here.mode = Mode.DEAD
         return run(m, node.body)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import takewhile
 
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
@@ -16,6 +17,7 @@ from jaxlint.analysis.link.machine import Args, Machine, Mode, Position
 
 _TREE_DEPTH = 3
 _WIDEST_TREE = 24
+_PRESUMED = "code that is not in sight"
 
 
 def jit(m: Machine, api: str, behaviour: Jit, args: Args) -> v.Value:
@@ -62,7 +64,7 @@ def transform(m: Machine, api: str, behaviour: Transform, args: Args) -> v.Value
     has_aux = aux is not None and not (isinstance(aux, v.Const) and not aux.value)
     if isinstance(args.first, v.Class):
         return args.first
-    wrapper = v.Transformed(args.first, api, behaviour, has_aux, born=m.tick())
+    wrapper = v.Transformed(args.first, api, behaviour, args.site, has_aux, born=m.tick())
     if behaviour.effect == "trace" or not m.eager:
         m.untraced.append((wrapper, m.here.copy()))
     return wrapper
@@ -143,6 +145,14 @@ def _parameter_names(function: v.Value) -> list[str]:
     if isinstance(function, v.Transformed | v.Jitted | v.Opaque):
         return _parameter_names(function.func)
     return []
+
+
+def _required(function: v.Value) -> list[str]:
+    """The positional parameters that a caller has to give."""
+    func = v.underlying(function)
+    given = {*(func.defaults if isinstance(func, v.Func) else ())}
+    given.update(function.keywords if isinstance(function, v.Partial) else ())
+    return list(takewhile(lambda name: name not in given, _parameter_names(function)))
 
 
 def as_tracer(m: Machine, value: v.Value, trace: Context, inside_tree: bool = False) -> v.Value:
@@ -226,7 +236,8 @@ def call_transformed(m: Machine, wrapper: v.Transformed, args: Args) -> v.Value:
     if effect == "same":
         return calls.call(m, wrapper.func, args)
     differentiates = effect in ("grad", "value_and_grad")
-    m.here.activation.differentiates |= differentiates
+    if differentiates:
+        m.show_gradient()
     for value in args.all:
         arrays.reach_device(m, value, args)
         containers.note_use(m, value, v.Use.HANDED_ON)
@@ -257,15 +268,18 @@ def _any_shape(leaf: v.Value) -> v.Value:
     return replace(leaf, shape=None) if isinstance(leaf, v.Array) else leaf
 
 
-def trace_blind(m: Machine, function: v.Value, args: Args) -> None:
-    """Trace a function with arguments that are not known."""
+def trace_blind(m: Machine, function: v.Value, args: Args, certain: bool = False) -> None:
+    """Trace a function with arguments that are not known. Unless `certain`, that is a presumption."""
     for option in v.options(function):
         if isinstance(v.underlying(option), v.Func | v.Instance | v.Member | v.Either):
-            with _tracing(m, args.site, "a transform", compiles=True):
-                calls.call(m, option, args.instead(open=True))
+            with _tracing(
+                m, args.site, "a transform" if certain else _PRESUMED, compiles=True
+            ) as trace:
+                tracers = [as_tracer(m, v.UNKNOWN, trace) for _ in _required(option) if certain]
+                calls.call(m, option, args.instead(*tracers, open=True))
 
 
-def trace_unused(m: Machine, wrapper: v.Value, position: Position) -> None:
+def trace_unused(m: Machine, wrapper: v.Jitted | v.Transformed, position: Position) -> None:
     """Trace the function of a wrapper that nothing in sight has called."""
     func = v.underlying(wrapper)
     if isinstance(wrapper, v.Jitted) and wrapper.traced:
@@ -274,17 +288,15 @@ def trace_unused(m: Machine, wrapper: v.Value, position: Position) -> None:
         return
     with m.moved(position) as here:
         here.depth = 0
-        if not isinstance(wrapper, v.Jitted):
-            trace_blind(m, wrapper, Args(m.site(0)))
+        if isinstance(wrapper, v.Transformed):
+            trace_blind(m, wrapper, Args(wrapper.site))
             return
         given: list[v.Value] = []
         if isinstance(func, v.Func):
             unbound = not isinstance(wrapper.func, v.Bound)
             receiver = classes.receiver(m, func) if unbound else None
-            required = [n for n in _parameter_names(wrapper.func) if n not in func.defaults]
-            if isinstance(wrapper.func, v.Partial):
-                required = [name for name in required if name not in wrapper.func.keywords]
-            given = [receiver if receiver and not i else v.UNKNOWN for i in range(len(required))]
+            given = [v.UNKNOWN for _ in _required(wrapper.func)]
+            given[:1] = [receiver] if receiver else given[:1]
         called_in, ran, shown = list(wrapper.called_in), wrapper.ran, here.activation.shows_eager
         call_jitted(m, wrapper, Args(wrapper.site, tuple(given), open=True))
         wrapper.called_in, wrapper.ran, here.activation.shows_eager = called_in, ran, shown
@@ -299,9 +311,13 @@ def note_capture(
         return
     for part in v.parts(value, 2):
         concrete = isinstance(part, v.Array) and part.trace is None
-        if (concrete or (as_weights and isinstance(part, v.Unknown))) and m.age(part) < trace.started:
+        if (concrete or (as_weights and isinstance(part, v.Unknown))) and m.age(
+            part
+        ) < trace.started:
             name = label or _label(value, args)
-            m.facts.captures.append(Capture(args.site, m.here.context, part, m.age(part), name, as_weights))
+            m.facts.captures.append(
+                Capture(args.site, m.here.context, part, m.age(part), name, as_weights)
+            )
 
 
 def _label(value: v.Value, args: Args) -> str:
@@ -314,17 +330,28 @@ def _label(value: v.Value, args: Args) -> str:
     )
 
 
-def note_escape(m: Machine, holder: v.Value | v.Frame, value: v.Value, site: Site, label: str) -> None:
+def note_escape(
+    m: Machine,
+    holder: v.Value | v.Frame,
+    value: v.Value,
+    site: Site,
+    label: str,
+    keyed: bool = False,
+) -> None:
     """Record that a tracer is stored in something that was there before its trace."""
     if m.here.trace is None or m.dead:
         return
-    running = set(m.here.context.outwards())
-    for part in v.parts(value, 2):
-        trace = part.trace if isinstance(part, v.Array) else None
-        if trace is None or trace not in running or m.age(holder) > trace.started:
-            continue
-        # When a stand-in for an annotated class was really made is not known.
-        if holder.born not in m.stand_ins or (trace.site and trace.site.path == site.path):
-            box = holder if isinstance(holder, v.Box) else None
-            m.facts.escapes.append(Escape(site, m.here.context, trace, label, box))
-            return
+    running = [context for context in m.here.context.outwards() if context.kind is Kind.TRACE]
+    traces = (part.trace for part in v.parts(value, 2) if isinstance(part, v.Array))
+    trace = next((t for t in traces if t in running and t and m.age(holder) < t.started), None)
+    if trace is None:
+        m.facts.overwritten.add((m.here.activation, label))
+        return
+    # Under `grad` and `vmap` alone, a dict or an object of the caller's is a common scratch pad.
+    scratch = not trace.compiles and (keyed or m.age(holder) > running[-1].started)
+    # When the real instance behind a stand-in is made is not known.
+    guessed = holder.born in m.stand_ins and not (trace.site and trace.site.path == site.path)
+    if not scratch and not guessed and trace.name != _PRESUMED:
+        box = holder if isinstance(holder, v.Box) else None
+        m.facts.escapes.append(Escape(site, m.here.context, m.here.activation, trace, label, box))
+        m.facts.overwritten.discard((m.here.activation, label))
