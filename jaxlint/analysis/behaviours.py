@@ -54,6 +54,8 @@ class Control:
 class Traces:
     """Traces every function that it is given, and is not itself reported."""
 
+    keeps_constants: bool = True
+
 
 @dataclass(frozen=True)
 class Compiles:

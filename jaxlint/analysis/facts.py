@@ -29,6 +29,8 @@ class Compile:
     novelties: list[Novelty]
     wrapper: Jitted | None = None
     argument: str = ""
+    within: Site | None = None
+    """The library call itself, where `site` is a call of the project's own wrapper around it."""
 
 
 @dataclass(slots=True)
@@ -90,6 +92,8 @@ class Escape:
 
 @dataclass(slots=True)
 class Facts:
+    history: list[Context] = field(default_factory=list)
+    """Where the linker was at each tick of its clock."""
     compiles: list[Compile] = field(default_factory=list)
     reshapes: list[Reshape] = field(default_factory=list)
     stores: list[Store] = field(default_factory=list)

@@ -29,6 +29,8 @@ class Kind(Enum):
     """Cached or lazily initialised: the loops around it do not repeat it."""
     TRACE = auto()
     """Under a JAX transform."""
+    PRESUMED = auto()
+    """Traced to see what is inside, though nothing in sight traces it."""
     OPAQUE = auto()
     """Behind a decorator that might trace or cache it."""
 
@@ -39,6 +41,8 @@ class Over(Enum):
     STEPS = auto()
     """`range`, `while` or a data iterator."""
     NUMBERS = auto()
+    SIZES = auto()
+    """Whole numbers that are written out."""
     COLLECTION = auto()
     """Models, configurations, layers, names."""
     UNKNOWN = auto()
@@ -77,6 +81,10 @@ class Context:
     @property
     def parent(self) -> Context | None:
         return self.edges[0].caller if self.edges else None
+
+    @property
+    def is_module(self) -> bool:
+        return self.kind is Kind.ROOT and self.function is None and self.site is not None
 
     def attach(self, edge: Edge) -> None:
         self.edges.append(edge)
@@ -151,12 +159,12 @@ def loops_around(start: Reach) -> Iterator[Reach]:
                 queue.append(outer)
 
 
-def ancestors(start: Context) -> set[Context]:
+def ancestors(start: Context, barrier: Kind | None = None) -> set[Context]:
     """Every live context from which `start` can be reached, itself included."""
     found, stack = {start}, [start]
     while stack:
         for edge in stack.pop().edges:
-            if edge.caller.live and edge.caller not in found:
+            if edge.caller.live and edge.caller not in found and edge.caller.kind is not barrier:
                 found.add(edge.caller)
                 stack.append(edge.caller)
     return found

@@ -16,6 +16,7 @@ from jaxlint.analysis import behaviours
 from jaxlint.analysis.graph import Context, Over, Reach, Site
 from jaxlint.analysis.summary import Expr, Function
 
+Role = Literal["state", "output"]
 NEVER = 1 << 62
 _MOST_OPTIONS = 8
 
@@ -97,7 +98,7 @@ class Array(Value):
     """The trace of which this is a tracer."""
     compiled: bool = False
     """Whether it came out of a jitted function."""
-    role: Literal["state", "output"] | None = None
+    role: Role | None = None
     """In `state, loss = step(state)`, `state` is the state and `loss` an output."""
     resize: Resize | None = None
     statics: tuple[Value, ...] = ()
@@ -140,6 +141,8 @@ class Box(Value):
     """What lies under other keys."""
     made: Context | None = None
     bounded: bool = False
+    arguments: bool = False
+    """Whether it is a function's `**kwargs`."""
     parent: Box | None = None
     home: Slot | None = None
     uses: list[tuple[Use, int]] = field(default_factory=list)
@@ -226,7 +229,7 @@ class Class(Value):
     order: list[Class] = field(default_factory=list)
     """The classes to look in for a member, itself first."""
     foreign: tuple[Value, ...] = ()
-    """Base classes whose source is not in sight."""
+    """Base classes and decorators whose source is not in sight."""
     prototype: Instance | None = None
 
 

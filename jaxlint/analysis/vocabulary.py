@@ -40,6 +40,10 @@ def suggests_metric(name: str) -> bool:
     return not _METRICS.isdisjoint(words(name))
 
 
+def suggests_loss(name: str) -> bool:
+    return not {"loss", "losses"}.isdisjoint(words(name))
+
+
 def suggests_tracing(name: str) -> bool:
     return not {"jit", "pjit", "pmap", "scan", "cond", "loop", "vmap", "grad"}.isdisjoint(
         words(name)

@@ -1,6 +1,7 @@
 """JXL111 and JXL903: device values kept in a container, pass after pass."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from jaxlint.analysis import vocabulary
 from jaxlint.analysis.facts import Novelty, Store
@@ -16,12 +17,12 @@ _WHOLE = {Use.STACKED, Use.CONCATENATED, Use.HANDED_ON, Use.RETURNED, Use.PLOTTE
 
 def check(program: Program) -> Iterator[Draft]:
     kept = [(store, loop) for store in program.facts.stores if (loop := _growing(program, store))]
-    rollouts = {loop.context for store, loop in kept if _records_state(store)}
-    reported: set[Box] = set()
+    rollouts = {c for s, loop in kept if _records_state(s) for c in _nest(loop.context)}
+    settled = {s.box for s, loop in kept if _is_product(s, loop.context, loop.context in rollouts)}
     for store, loop in kept:
-        if store.box in reported or _is_product(store, loop.context, loop.context in rollouts):
+        if store.box in settled:
             continue
-        reported.add(store.box)
+        settled.add(store.box)
         holder = f"`{store.label}`" if store.label else "this container"
         what = "a device array"
         if all(leaf.place is Place.VIEW for leaf in store.leaves):
@@ -43,7 +44,7 @@ def _growing(program: Program, store: Store) -> Reach | None:
         (reach, Novelty(""))
         for reach in loops_around(store.start)
         if reach.context.eager
-        and reach.context.started > store.box_born
+        and program.predates(store.box_born, reach.context)
         and reach.context not in drained
         and _is_step_loop(reach.context, store)
         and (store.key is None or program.changes(store.key, reach.context))
@@ -78,6 +79,11 @@ def _activation(context: Context) -> Context:
     return next(c for c in context.outwards() if c.kind in (Kind.CALL, Kind.ROOT))
 
 
+def _nest(loop: Context) -> Iterator[Context]:
+    """A loop, and the loops around it in the same function."""
+    return takewhile(lambda context: context.kind is Kind.LOOP, loop.outwards())
+
+
 def _uses(box: Box, since: int = 0) -> set[Use]:
     return {use for holder in box.lineage() for use, tick in holder.uses if tick >= since}
 
@@ -96,7 +102,9 @@ def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
     uses = _uses(store.box)
     metric = vocabulary.suggests_metric(store.label)
     trains = loop.differentiates
-    if _records_state(store) or (in_rollout and not trains and not metric):
+    if _records_state(store) or (
+        in_rollout and not trains and not vocabulary.suggests_loss(store.label)
+    ):
         return True
     if not uses:
         return False
@@ -128,7 +136,7 @@ def _is_dropped(program: Program, store: Store, loop: Context) -> bool:
     if box.made.repeated and any(r.context in above for r in loops_around(Reach(box.made))):
         return True
     is_local = _activation(box.made).function is not None and not any(b.home for b in box.lineage())
-    filling = (c for c in above if c.kind is Kind.LOOP and c.started > store.box_born)
+    filling = (c for c in above if c.kind is Kind.LOOP and program.predates(store.box_born, c))
     later = _uses(box, since=max(context.ended for context in filling))
     consumed = later & {Use.REDUCED, Use.HANDED_ON} and not later & {Use.RETURNED, Use.PLOTTED}
     return is_local and bool(consumed)

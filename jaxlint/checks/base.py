@@ -30,6 +30,13 @@ class Draft:
     within: tuple[Site, ...] = ()
     scripts: tuple[str, ...] = ()
 
+    def compiled_at(self, site: Site | None, message: str) -> Draft:
+        """Point at the place where JAX does the work, if that is not where the fix goes."""
+        if site and site != self.site:
+            self.measured_at = site
+            self.related = [r for r in self.related if r[0] != self.site] + [(site, message)]
+        return self
+
     def sites(self) -> list[Site]:
         related = [site for site, _ in self.related]
         return [self.site, self.measured_at or self.site, *related, *self.within]
@@ -62,9 +69,18 @@ class Program:
                 loops = (r for r in loops_around(birthplace(start, novelty.born)))
             yield from ((reach, novelty) for reach in loops if not reach.is_sweep)
 
+    def predates(self, born: int, context: Context) -> bool:
+        """Whether what was born at a tick is made before `context` starts, and not anew within it.
+
+        The clock alone cannot tell, since a later loop may share the context of an earlier call.
+        """
+        return born < context.started and context not in self.ancestors(self.facts.history[born])
+
     def changes(self, cell: Cell, loop: Context) -> bool:
         """Whether a quantity takes a new value on each pass of `loop`."""
-        return cell.born < loop.started and any(loop in self.ancestors(c) for c in cell.changes)
+        return self.predates(cell.born, loop) and any(
+            loop in self.ancestors(c) for c in cell.changes
+        )
 
     def eager_renewals(
         self, start: Reach, novelties: Iterable[Novelty]
@@ -92,7 +108,7 @@ class Program:
         """A draft for code that runs in the context `at`."""
         above = self.ancestors(at) if at else set()
         sites = [(context, context.site) for context in above if context.site]
-        scripts = {s.path for c, s in sites if c.kind is Kind.ROOT and c.function is None}
+        scripts = {s.path for c, s in sites if c.is_module}
         within = {s for c, s in sites if c.kind is Kind.LOOP}
         return Draft(
             code,

@@ -16,7 +16,7 @@ def check(program: Program) -> Iterator[Draft]:
         traces = [c for c in program.ancestors(fact.context) if c in program.facts.wrappers]
         for trace in sorted(traces, key=lambda trace: trace.started):
             wrapper = program.facts.wrappers[trace]
-            if fact.born > trace.started or (wrapper.lowered and not wrapper.ran):
+            if not program.predates(fact.born, trace) or (wrapper.lowered and not wrapper.ran):
                 continue
             if verdict := _judge(fact, wrapper, program.large_array_bytes(wrapper.site.path)):
                 code, what = verdict
@@ -40,7 +40,9 @@ def _size(fact: Capture) -> int | None:
 def _is_tiny(fact: Capture) -> bool:
     """Whether it is a scalar, or was written out in the source or derived from nothing known."""
     value = fact.value
-    return isinstance(value, Array) and (value.shape == () or not (value.site or fact.as_weights))
+    return isinstance(value, Array) and (
+        value.shape == () or not (value.site or (fact.as_weights and value.tree))
+    )
 
 
 def _judge(fact: Capture, wrapper: Jitted, threshold: int) -> tuple[str, str] | None:
@@ -52,6 +54,9 @@ def _judge(fact: Capture, wrapper: Jitted, threshold: int) -> tuple[str, str] | 
     origin = fact.value.origin if isinstance(fact.value, Array) else None
     if origin is Origin.LOADED:
         return "JXL112", "loaded weights" if fact.as_weights else "loaded data"
-    if fact.as_weights and origin is None:
+    if not isinstance(fact.value, Array):
         return "JXL112", "a model's weights"
-    return "JXL902", "a model's weights" if origin else "an array of unknown size"
+    return (
+        "JXL902",
+        "a model's weights" if origin or fact.as_weights else "an array of unknown size",
+    )

@@ -23,7 +23,4 @@ def check(program: Program) -> Iterator[Draft]:
         if found and cause not in reported:
             reported.add(cause)
             draft = program.repeated("JXL105", site, _MESSAGE, "call", fact.start, found[0])
-            if fact.site != site:
-                draft.measured_at = fact.site
-                draft.related.append((fact.site, "reaches JAX here"))
-            yield draft
+            yield draft.compiled_at(fact.site, "it reaches JAX here")

@@ -19,4 +19,5 @@ def check(program: Program) -> Iterator[Draft]:
                 f"{library.display(fact.api)} compiles a new {novelty.what} on each pass "
                 f"and keeps every executable; {advice}"
             )
-            yield program.repeated("JXL102", fact.site, message, "call", fact.start, loop)
+            draft = program.repeated("JXL102", fact.site, message, "call", fact.start, loop)
+            yield draft.compiled_at(fact.within, "it compiles here")

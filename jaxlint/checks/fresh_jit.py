@@ -24,7 +24,8 @@ def check(program: Program) -> Iterator[Draft]:
                 f"{subject} compiles again on each pass{keeps}; "
                 "wrap it once, outside the loop, and pass what changes as arguments"
             )
-            yield program.repeated("JXL101", fact.site, message, "wrapper", fact.start, loop)
+            draft = program.repeated("JXL101", fact.site, message, "wrapper", fact.start, loop)
+            yield draft.compiled_at(fact.within, "it compiles here")
 
 
 def is_compiled(wrapper: Jitted) -> bool:

@@ -117,7 +117,7 @@ def arithmetic(
     result.trace = next((array.trace for array in arrays if array.trace), result.trace)
     result.compiled = any(array.compiled for array in arrays)
     result.resize = next((array.resize for array in arrays if array.resize), None)
-    result.role, result.statics = source.role if source.role == "output" else None, ()
+    result.statics = ()
     result.shape = None if mixed or operator == "MatrixMultiply" else _broadcast(arrays)
     if operator == "MatrixMultiply":
         result.origin = result.resize = result.gathered = None

@@ -47,7 +47,7 @@ def assign(
         # What a hand-written cache stores is what it gives out from then on.
         m.lasting.update(part.born for part in v.options(value))
     if carried and not isinstance(target, s.Display):
-        value = _in_role(value, s.dotted(target) in carried)
+        value = _in_role(value, "state" if s.dotted(target) in carried else "output")
     match target:
         case s.Name(id=name):
             _assign_name(m, name, value, site)
@@ -61,17 +61,17 @@ def assign(
                 assign(m, item.value if isinstance(item, s.Star) else item, part, site, carried)
 
 
-def _in_role(value: v.Value, is_state: bool) -> v.Value:
-    role = "state" if is_state else "output"
+def _in_role(value: v.Value, role: v.Role, depth: int = 3) -> v.Value:
     if isinstance(value, v.Array):
-        return replace(value, role="state" if is_state else "output")
-    if isinstance(value, v.Tuple):
-        return v.Tuple(tuple(_in_role(item, is_state) for item in value.items))
-    if isinstance(value, v.Box | v.Instance):
-        held = value.entries if isinstance(value, v.Box) else value.attributes
-        for key, item in list(held.items()):
-            if isinstance(item, v.Array) and item.role != role:
-                held[key] = _in_role(item, is_state)  # type: ignore[index]
+        return replace(value, role=role)
+    if depth and isinstance(value, v.Tuple):
+        return v.Tuple(tuple(_in_role(item, role, depth - 1) for item in value.items))
+    if depth and isinstance(value, v.Either):
+        return v.join(*(_in_role(option, role, depth - 1) for option in value.options))
+    if depth and isinstance(value, v.Box):
+        value.entries = {k: _in_role(item, role, depth - 1) for k, item in value.entries.items()}
+    elif depth and isinstance(value, v.Instance) and Trait.RECORD in value.cls.traits:
+        value.attributes = {k: _in_role(x, role, depth - 1) for k, x in value.attributes.items()}
     return value
 
 

@@ -116,6 +116,9 @@ def _of_array(owner: v.Array, name: str) -> v.Value:
 
 
 def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
+    for assumption in m.here.assumed:
+        if assumption.owner is owner and assumption.name == name:
+            return v.Const(assumption.value)
     if name in owner.attributes:
         value = owner.attributes[name]
         if owner.trace:
@@ -136,7 +139,7 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
         return v.Member(owner, name)
     annotation, frame = classes.fields(owner.cls).get(name, (None, m.here.frame))
     declared = annotation and classes.annotated(m, annotation, frame)
-    return declared or v.Unknown(born=owner.born or 1)
+    return declared or (v.UNKNOWN if owner.trace else v.Unknown(born=owner.born))
 
 
 def _reassigned(m: Machine, cls: v.Class) -> Iterator[frozenset[str]]:

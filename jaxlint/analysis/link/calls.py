@@ -17,6 +17,7 @@ from jaxlint.analysis.link import (
     classes,
     containers,
     externals,
+    loops,
     methods,
     statements,
     stdlib,
@@ -72,6 +73,8 @@ def call(m: Machine, callee: v.Value, args: Args) -> v.Value:
 def call_unknown(m: Machine, args: Args, name: str = "") -> v.Value:
     """A call into code that is not in sight."""
     name = name or (s.spell(args.node.func) if args.node else "")
+    if name.rpartition(".")[2][:1].isupper():
+        loops.note_configuration(args)
     for value in args.all:
         hand_over(m, value, args, traced=vocabulary.suggests_tracing(name))
     return m.unknown()
@@ -89,7 +92,7 @@ def hand_over(m: Machine, value: v.Value, args: Args, traced: bool = False) -> N
         if isinstance(part, v.Jitted):
             tracing.note_call(m, part)
         elif isinstance(v.underlying(part), v.Func) and (traced or not m.eager):
-            tracing.trace_blind(m, part, args)
+            tracing.presume_traced(m, part, args)
 
 
 def _call_function(m: Machine, func: v.Func, args: Args) -> v.Value:
@@ -100,6 +103,7 @@ def _call_function(m: Machine, func: v.Func, args: Args) -> v.Value:
         func,
         here.mode,
         here.under,
+        here.assumed,
         args.open,
         *[(v.likeness(value), value.born < start) for value in args.all],
         *args.keywords,
@@ -143,6 +147,7 @@ def _activate(
     if func.owner and func.node.name in ("__init__", "__call__"):
         context.name = func.owner.name
     context.attach(edge)
+    m.arguments[context] = tuple((variables or {}).values())
     activation = m.activations[key] = Activation(context)
     m.activated.add(func.node)
     with m.moved() as here:
@@ -153,9 +158,18 @@ def _activate(
             return m.unknown()
         result = _run(m, func, _assumed(m, func) if variables is None else variables)
     _inherit(m, context)
-    activation.result = result
+    activation.result = result = _without_roles(result)
     activation.reusable = not any(_has_identity(part, context) for part in v.parts(result, 2))
     return result
+
+
+def _without_roles(value: v.Value) -> v.Value:
+    """What was the state or an output of a callee's loop is neither to its caller."""
+    if isinstance(value, v.Array) and value.role:
+        return replace(value, role=None)
+    if isinstance(value, v.Either):
+        return v.join(*map(_without_roles, value.options))
+    return v.Tuple(tuple(map(_without_roles, value.items))) if isinstance(value, v.Tuple) else value
 
 
 def _inherit(m: Machine, callee: Context) -> None:
@@ -209,7 +223,7 @@ def _bind(m: Machine, func: v.Func, args: Args) -> dict[str, v.Value]:
         elif parameter.kind == "**":
             value = box = containers.new_box(m, mapping=True)
             box.entries.update(keywords.items())
-            box.rest = v.UNKNOWN if args.open else None
+            box.rest, box.arguments = v.UNKNOWN if args.open else None, True
         elif parameter.kind == "positional" and positional:
             value = positional.pop(0)
         else:

@@ -13,6 +13,7 @@ from jaxlint.analysis.link import (
     calls,
     containers,
     expressions,
+    loops,
     statements,
 )
 from jaxlint.analysis.link.machine import Args, Machine, Mode
@@ -30,7 +31,10 @@ def run_class(m: Machine, node: s.ClassDef) -> None:
     cls = v.Class(node.name, bases, born=m.tick())
     _inherit(m, cls)
     for decorator in node.decorators:
-        cls.traits |= _traits(m, expressions.evaluate(m, decorator.value))
+        applied = expressions.evaluate(m, decorator.value)
+        cls.traits |= (traits := _traits(m, applied))
+        # A decorator that is not known may add anything, `__eq__` included.
+        cls.foreign += () if traits else (v.UNKNOWN,)
     frame = v.Frame(m.here.frame.path, cls.born, parent=m.here.frame, owner=cls)
     cls.members = frame.variables
     with m.moved() as here:
@@ -94,6 +98,7 @@ def fields(cls: v.Class) -> dict[str, tuple[s.Expr | None, v.Frame]]:
 
 
 def instantiate(m: Machine, cls: v.Class, args: Args) -> v.Value:
+    loops.note_configuration(args)
     instance = v.Instance(cls, born=m.tick())
     _construct(m, instance, args)
     return instance

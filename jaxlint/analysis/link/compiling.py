@@ -16,10 +16,13 @@ def control(m: Machine, api: str, behaviour: Control, args: Args) -> v.Value:
     for value in operands:
         arrays.reach_device(m, value, args)
     if m.eager and (novelties := _novelties(m, behaviour, functions, args)):
-        m.facts.compiles.append(Compile("control", args.site, api, m.reach(args), novelties))
+        site = args.site if behaviour.always else m.blame(functions, args.site)
+        m.facts.compiles.append(
+            Compile("control", site, api, m.reach(args), novelties, within=args.site)
+        )
     if not behaviour.host:
         for function in functions:
-            tracing.trace_blind(m, function, args, certain=True)
+            tracing.trace_blind(m, function, args)
     result = arrays.fresh(m, operands, tree=True)
     result.compiled = True
     return result

@@ -190,9 +190,11 @@ def _item(m: Machine, box: v.Box, key: v.Value) -> v.Value:
     else:
         found = v.join(*box.contents())
     if not isinstance(found, v.Box):
-        box.uses.append((v.Use.PEEKED, m.clock))
+        walks = isinstance(key, v.Scalar) and key.item_of and not box.mapping
+        box.uses.append((v.Use.HANDED_ON if walks else v.Use.PEEKED, m.clock))
     # Contents may have been changed by code that was not followed.
-    return v.Const(found.value, certain=False) if isinstance(found, v.Const) else found
+    loose = isinstance(found, v.Const) and not box.arguments
+    return v.Const(found.value, certain=False) if loose and isinstance(found, v.Const) else found
 
 
 def get_item(m: Machine, node: s.Index) -> v.Value:

@@ -58,8 +58,10 @@ def call(m: Machine, callee: v.External, args: Args) -> v.Value:
         case Compiles():
             return compiling.library_call(m, callee, behaviour, args)
         case Traces():
-            for value in args.all:
-                tracing.trace_blind(m, value, args)
+            with m.moved() as here:
+                here.mode = here.mode if behaviour.keeps_constants else Mode.DEAD
+                for value in args.all:
+                    tracing.presume_traced(m, value, args)
             return _result(m, callee, args)
         case Maker():
             return arrays.make(m, behaviour, args, place)
@@ -212,7 +214,7 @@ def _gather(m: Machine, args: Args, use: v.Use, place: v.Place) -> v.Array:
 
 def _tree_map(m: Machine, args: Args) -> v.Value:
     if len(args.positional) < 2:
-        tracing.trace_blind(m, args.first, args)
+        tracing.presume_traced(m, args.first, args)
         return m.unknown()
     function, tree, *others = args.positional
     containers.note_use(m, tree, v.Use.HANDED_ON)

@@ -48,7 +48,7 @@ def run_loop(m: Machine, node: s.Loop) -> None:
 
 def _carried(m: Machine, value: v.Value) -> v.Value:
     if isinstance(value, v.Array):
-        return replace(value, shape=value.shape and (None,) * len(value.shape))
+        return replace(value, shape=value.shape and (None,) * len(value.shape), role="state")
     return loosened(value, v.Cell(m.tick()))
 
 
@@ -138,7 +138,7 @@ def _drawn(m: Machine, element: v.Value, loop: Context, counter: v.Cell) -> v.Va
         case v.Tuple(items):
             return v.Tuple(tuple(_drawn(m, item, loop, counter) for item in items))
         case v.Unknown():
-            return v.Unknown(loop, born=m.age(element))
+            return v.Unknown(loop, born=element.born)
         case v.Array():
             return replace(element, born=m.tick())
         case v.Const() | v.Either() if all(isinstance(o, v.Const) for o in v.options(element)):
@@ -195,7 +195,8 @@ def _sequence(items: list[v.Value], over: Over | None, literal: bool) -> v.Itera
         if kinds and all(isinstance(kind, v.Array) for kind in kinds):
             over = Over.UNKNOWN
         elif kinds and all(_is_number(kind) for kind in kinds):
-            over = Over.NUMBERS
+            whole = all(isinstance(kind, v.Const) and type(kind.value) is int for kind in kinds)
+            over = Over.SIZES if whole else Over.NUMBERS
         elif items and (literal or not any(isinstance(k, v.Unknown | v.Array) for k in kinds)):
             over = Over.COLLECTION
     return v.Iterable(over or Over.UNKNOWN, element)
@@ -220,6 +221,13 @@ def _counted_name(source: s.Expr | None) -> str:
         case s.Call(args=(s.Call(func=s.Name(id="len"), args=(counted,)),)):
             return s.spell(counted)
     return ""
+
+
+def note_configuration(args: Args) -> None:
+    """A listed whole number that goes into a constructor is a size, so its loop tries models."""
+    for value in args.all:
+        if isinstance(value, v.Scalar) and value.item_of and value.item_of.over is Over.SIZES:
+            value.item_of.over = Over.COLLECTION
 
 
 def _innermost(m: Machine) -> Context | None:

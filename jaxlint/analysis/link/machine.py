@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import builtins
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from jaxlint.analysis import library
 from jaxlint.analysis import summary as s
@@ -82,6 +82,14 @@ class Activation:
     reusable: bool = True
 
 
+class Assumption(NamedTuple):
+    """What a branch knows of an option, as under `if self.method == "sequential"`."""
+
+    owner: v.Instance
+    name: str
+    value: str
+
+
 @dataclass(slots=True)
 class Position:
     """Everything that depends on where the linker is. It is copied on the way in to something."""
@@ -99,6 +107,7 @@ class Position:
     conditional: bool = False
     """Whether a branch lies between here and the nearest loop or function."""
     depth: int = 0
+    assumed: tuple[Assumption, ...] = ()
 
     def copy(self) -> Position:
         return Position(
@@ -111,6 +120,7 @@ class Position:
             self.under,
             self.conditional,
             self.depth,
+            self.assumed,
         )
 
 
@@ -126,6 +136,7 @@ class Machine:
         """Ticks at which stand-in instances, and what they hold, were made."""
         nowhere = Context(Kind.ROOT, 0)
         self.here = Position(v.Frame("", 0), nowhere, nowhere)
+        self.facts.history.append(nowhere)
         self.roots: list[Context] = []
         self.nested_roots = 0
         self.modules: dict[str, v.Module] = {}
@@ -134,6 +145,7 @@ class Machine:
         self.libraries: dict[str, set[str]] = {}
         """The libraries that each file imports."""
         self.activations: dict[object, Activation] = {}
+        self.arguments: dict[Context, tuple[v.Value, ...]] = {}
         self.spent: Counter[object] = Counter()
         self.running: set[v.Func] = set()
         self.activated: set[s.Function] = set()
@@ -146,6 +158,7 @@ class Machine:
 
     def tick(self) -> int:
         self.clock += 1
+        self.facts.history.append(self.here.context)
         return self.clock
 
     def age(self, value: v.Value | v.Frame) -> int:
@@ -160,6 +173,21 @@ class Machine:
     def site(self, at: int) -> Site:
         return Site(self.here.frame.path, at)
 
+    def blame(self, functions: Sequence[v.Value], site: Site) -> Site:
+        """Where a fresh function is handed over: `site`, or the call of the wrapper around it."""
+        for context in self.here.context.outwards():
+            if context.kind is Kind.CALL:
+                given = self.arguments.get(context, ())
+                call = context.edges[0].call
+                if not call or not any(
+                    f in given and not isinstance(f, v.Instance) and self.age(f) for f in functions
+                ):
+                    break
+                site = call
+            elif context.kind is not Kind.OPAQUE:
+                break
+        return site
+
     def reach(self, args: Args | None = None) -> Reach:
         return Reach(self.here.context, args.follows if args else ())
 
@@ -172,7 +200,8 @@ class Machine:
         return self.here.mode is Mode.DEAD
 
     def unknown(self) -> v.Unknown:
-        return v.Unknown(born=self.tick())
+        # Under a trace it may be a tracer, so it must never pass for something older.
+        return v.UNKNOWN if self.here.trace else v.Unknown(born=self.tick())
 
     def show_gradient(self) -> None:
         for context in self.here.context.outwards():

@@ -27,7 +27,7 @@ def call(m: Machine, member: v.Member, args: Args) -> v.Value:
         return v.UNKNOWN
     if isinstance(owner, v.Transformed):
         for value in args.all:
-            tracing.trace_blind(m, value, args)
+            tracing.presume_traced(m, value, args)
         return args.first
     if isinstance(owner, v.Instance) and name in ("replace", "_replace"):
         changed = {**owner.attributes, **args.keywords}
@@ -92,7 +92,7 @@ def _of_network(m: Machine, network: v.Value, name: str, args: Args) -> v.Value:
         forward = v.Bound(forward, network)
     inputs = args.instead(*args.positional[1:], open=True)
     if name != "apply":
-        tracing.trace_blind(m, forward, inputs)
+        tracing.presume_traced(m, forward, inputs)
         return arrays.weights(m, v.Origin.INITIALISED, args.site)
     tracing.note_capture(m, args.first, args, as_weights=True)
     for value in args.positional[1:]:

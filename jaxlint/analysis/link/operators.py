@@ -11,7 +11,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Plain
 from jaxlint.analysis.graph import Kind, Site
 from jaxlint.analysis.link import arrays, containers, expressions
-from jaxlint.analysis.link.machine import Machine
+from jaxlint.analysis.link.machine import Assumption, Machine
 
 _FOLDS: dict[str, Callable[..., Any]] = {
     "Add": operator.add,
@@ -42,6 +42,17 @@ def truth(m: Machine, test: s.Expr) -> bool | None:
     if isinstance(value, v.Array) and value.place is v.Place.DEVICE and not value.tree:
         m.show_eager()
     return _truth(value)
+
+
+def assumption(m: Machine, test: s.Expr | None) -> Assumption | None:
+    match test:
+        case s.Operation(
+            "Equal", (s.Attribute(owner=s.Name() as name) as left, s.Constant(str(text)))
+        ):
+            owner = expressions.evaluate(m, name)
+            if isinstance(owner, v.Instance):
+                return Assumption(owner, left.name, text)
+    return None
 
 
 def _truth(value: v.Value) -> bool | None:

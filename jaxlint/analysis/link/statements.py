@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
@@ -19,7 +19,13 @@ from jaxlint.analysis.link import (
     modules,
     operators,
 )
-from jaxlint.analysis.link.machine import Machine, Mode
+from jaxlint.analysis.link.machine import Assumption, Machine, Mode
+
+
+class Branch(NamedTuple):
+    block: s.Block
+    context: Context
+    assumption: Assumption | None = None
 
 
 def run(m: Machine, block: s.Block) -> bool:
@@ -54,14 +60,15 @@ def _roll_back(frame: v.Frame) -> dict[str, v.Value]:
     return assigned
 
 
-def _branches(m: Machine, blocks: Sequence[tuple[s.Block, Context]]) -> bool:
+def _branches(m: Machine, blocks: Sequence[Branch]) -> bool:
     """Run blocks of which one is taken, each in its context, and merge what they assign."""
     frame = m.here.frame
     outcomes = []
-    for block, context in blocks:
+    for block, context, assumption in blocks:
         frame.undo.append({})
         with m.moved() as here:
             here.conditional, here.context = True, context
+            here.assumed += (assumption,) if assumption else ()
             jumps = run(m, block)
         assigned = _roll_back(frame)
         if not jumps:
@@ -74,18 +81,19 @@ def _branches(m: Machine, blocks: Sequence[tuple[s.Block, Context]]) -> bool:
 
 
 def _if(m: Machine, node: s.If) -> bool:
-    possible: list[tuple[s.Block, Context]] = []
+    possible: list[Branch] = []
     settled = False
     for test, block in node.branches:
         taken = False if settled else True if test is None else operators.truth(m, test)
         if taken is False:
             _run_dead(m, block)
         else:
-            possible.append((block, loops.context_of_branch(m, test, block)))
+            context = loops.context_of_branch(m, test, block)
+            possible.append(Branch(block, context, operators.assumption(m, test)))
             settled = taken is True
     if settled and len(possible) == 1:
-        return run(m, possible[0][0])
-    return _branches(m, possible if settled else [*possible, ((), m.here.context)])
+        return run(m, possible[0].block)
+    return _branches(m, possible if settled else [*possible, Branch((), m.here.context)])
 
 
 def _try(m: Machine, node: s.Try) -> bool:
@@ -96,7 +104,7 @@ def _try(m: Machine, node: s.Try) -> bool:
         return run(m, node.body)
     jumps = run(m, node.body)
     blocks = [*node.handlers] if jumps else [*node.handlers, ()]
-    return _branches(m, [(block, m.here.context) for block in blocks])
+    return _branches(m, [Branch(block, m.here.context) for block in blocks])
 
 
 def _once(m: Machine, node: s.Once) -> bool:

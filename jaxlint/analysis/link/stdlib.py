@@ -39,7 +39,7 @@ def counting(m: Machine, args: Args) -> v.Value:
 @_handles("enumerate")
 def _enumerate(m: Machine, args: Args) -> v.Value:
     inner = _iterated(m, args)
-    position = v.Scalar() if inner.over is Over.NUMBERS else loops.COUNTER
+    position = v.Scalar() if inner.over in (Over.NUMBERS, Over.SIZES) else loops.COUNTER
     return v.Iterable(inner.over, v.Tuple((position, inner.element)))
 
 
@@ -48,7 +48,8 @@ def _zip(m: Machine, args: Args) -> v.Value:
     inner = [_iterated(m, args, position) for position in range(len(args.positional))]
     kinds = {one.over for one in inner}
     over = next(
-        (k for k in (Over.COLLECTION, Over.STEPS, Over.NUMBERS) if k in kinds), Over.UNKNOWN
+        (k for k in (Over.COLLECTION, Over.STEPS, Over.SIZES, Over.NUMBERS) if k in kinds),
+        Over.UNKNOWN,
     )
     element = v.UNKNOWN if args.open else v.Tuple(tuple(one.element for one in inner))
     return v.Iterable(over, element)
@@ -166,7 +167,12 @@ def _print(m: Machine, args: Args) -> v.Value:
     return v.NONE
 
 
-@_handles("isinstance", "issubclass", "hasattr", "callable", "id", "repr", "hash")
+@_handles("callable")
+def _callable(m: Machine, args: Args) -> v.Value:
+    return v.Const(False, args.first.certain) if isinstance(args.first, v.Const) else v.Scalar()
+
+
+@_handles("isinstance", "issubclass", "hasattr", "id", "repr", "hash")
 def _inspects(m: Machine, args: Args) -> v.Value:
     return v.Scalar()
 

@@ -17,7 +17,6 @@ from jaxlint.analysis.link.machine import Args, Machine, Mode, Position
 
 _TREE_DEPTH = 3
 _WIDEST_TREE = 24
-_PRESUMED = "code that is not in sight"
 
 
 def jit(m: Machine, api: str, behaviour: Jit, args: Args) -> v.Value:
@@ -26,7 +25,10 @@ def jit(m: Machine, api: str, behaviour: Jit, args: Args) -> v.Value:
     wrapper = v.Jitted(function, api, behaviour, args.site, m.reach(args), static, born=m.tick())
     m.untraced.append((wrapper, m.here.copy()))
     if m.eager and (novelties := _novelties(m, wrapper)):
-        m.facts.compiles.append(Compile("jit", args.site, api, wrapper.made, novelties, wrapper))
+        site = args.site if behaviour.cache == "wrapper" else m.blame([function], args.site)
+        m.facts.compiles.append(
+            Compile("jit", site, api, wrapper.made, novelties, wrapper, within=args.site)
+        )
     return wrapper
 
 
@@ -71,8 +73,8 @@ def transform(m: Machine, api: str, behaviour: Transform, args: Args) -> v.Value
 
 
 @contextmanager
-def _tracing(m: Machine, site: Site, name: str, compiles: bool) -> Iterator[Context]:
-    with m.inside(Kind.TRACE, site, name) as trace:
+def _tracing(m: Machine, site: Site, compiles: bool) -> Iterator[Context]:
+    with m.inside(Kind.TRACE, site) as trace:
         trace.compiles = compiles
         m.here.trace = trace
         m.here.depth += 1
@@ -114,7 +116,7 @@ def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
                 )
                 m.facts.compiles.append(fact)
     outermost = m.eager
-    with _tracing(m, wrapper.site, wrapper.api, compiles=True) as trace:
+    with _tracing(m, wrapper.site, compiles=True) as trace:
         if outermost:
             m.facts.wrappers[trace] = wrapper
         wrapper.traced = True
@@ -241,7 +243,7 @@ def call_transformed(m: Machine, wrapper: v.Transformed, args: Args) -> v.Value:
     for value in args.all:
         arrays.reach_device(m, value, args)
         containers.note_use(m, value, v.Use.HANDED_ON)
-    with _tracing(m, args.site, wrapper.api, compiles=effect == "trace") as trace:
+    with _tracing(m, args.site, compiles=effect == "trace") as trace:
         if m.eager:
             m.here.under |= {"grad" if differentiates else effect}
         count = 1 if differentiates else len(args.positional)
@@ -268,15 +270,24 @@ def _any_shape(leaf: v.Value) -> v.Value:
     return replace(leaf, shape=None) if isinstance(leaf, v.Array) else leaf
 
 
-def trace_blind(m: Machine, function: v.Value, args: Args, certain: bool = False) -> None:
-    """Trace a function with arguments that are not known. Unless `certain`, that is a presumption."""
-    for option in v.options(function):
-        if isinstance(v.underlying(option), v.Func | v.Instance | v.Member | v.Either):
-            with _tracing(
-                m, args.site, "a transform" if certain else _PRESUMED, compiles=True
-            ) as trace:
-                tracers = [as_tracer(m, v.UNKNOWN, trace) for _ in _required(option) if certain]
-                calls.call(m, option, args.instead(*tracers, open=True))
+def trace_blind(m: Machine, function: v.Value, args: Args) -> None:
+    """Trace a function with arguments of which only this is known: they are tracers."""
+    for option in _traceable(function):
+        with _tracing(m, args.site, compiles=True) as trace:
+            tracers = [as_tracer(m, v.UNKNOWN, trace) for _ in _required(option)]
+            calls.call(m, option, args.instead(*tracers, open=True))
+
+
+def presume_traced(m: Machine, function: v.Value, args: Args) -> None:
+    """Visit a function that is presumably traced, by code that is not in sight."""
+    for option in _traceable(function):
+        with m.inside(Kind.PRESUMED), _tracing(m, args.site, compiles=True):
+            calls.call(m, option, args.instead(open=True))
+
+
+def _traceable(function: v.Value) -> list[v.Value]:
+    kinds = v.Func | v.Instance | v.Member | v.Either
+    return [option for option in v.options(function) if isinstance(v.underlying(option), kinds)]
 
 
 def trace_unused(m: Machine, wrapper: v.Jitted | v.Transformed, position: Position) -> None:
@@ -286,10 +297,10 @@ def trace_unused(m: Machine, wrapper: v.Jitted | v.Transformed, position: Positi
         return
     if isinstance(wrapper, v.Transformed) and isinstance(func, v.Func) and func.node in m.activated:
         return
-    with m.moved(position) as here:
-        here.depth = 0
+    with m.moved(position) as here, m.inside(Kind.PRESUMED):
+        m.here.depth = 0
         if isinstance(wrapper, v.Transformed):
-            trace_blind(m, wrapper, Args(wrapper.site))
+            presume_traced(m, wrapper, Args(wrapper.site))
             return
         given: list[v.Value] = []
         if isinstance(func, v.Func):
@@ -351,7 +362,8 @@ def note_escape(
     scratch = not trace.compiles and (keyed or m.age(holder) > running[-1].started)
     # When the real instance behind a stand-in is made is not known.
     guessed = holder.born in m.stand_ins and not (trace.site and trace.site.path == site.path)
-    if not scratch and not guessed and trace.name != _PRESUMED:
+    presumed = trace.parent and trace.parent.kind is Kind.PRESUMED and trace not in m.facts.wrappers
+    if not (scratch or guessed or presumed):
         box = holder if isinstance(holder, v.Box) else None
         m.facts.escapes.append(Escape(site, m.here.context, m.here.activation, trace, label, box))
         m.facts.overwritten.discard((m.here.activation, label))

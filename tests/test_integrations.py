@@ -1,0 +1,149 @@
+"""The real flake8, ruff and pre-commit, and jaxlint as it is installed elsewhere."""
+
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from support import FIXTURES, FRESH_JIT, ROOT, run, write
+
+import jaxlint
+
+NOQA = """\
+import jax
+
+for i in range(9):
+    jax.jit(lambda: i)()  # noqa
+    jax.jit(lambda: i)()  # noqa: JXL101
+    jax.jit(lambda: i)()  # NOQA:E501,JXL1 because
+    jax.jit(lambda: i)()  # noqa: JXL102
+    jax.jit(lambda: i)()  #noqa
+    jax.jit(
+        lambda: i
+    )()  # noqa: JXL101
+    y = jax.jit(lambda: i)() + \\
+        1  # noqa: JXL101
+    jax.jit(lambda: '''
+    ''')()  # noqa: JXL101
+"""
+
+
+def flake8(*args, cwd, **options):
+    done = run("flake8", "--isolated", *args, cwd=cwd, **options)
+    assert not done.stderr
+    return sorted(line for line in done.stdout.splitlines() if " JXL" in line)
+
+
+def ours(*paths, select=None):
+    findings = [finding for path in paths for finding in jaxlint.lint_paths([path], select=select)]
+    return sorted(f"{f.path}:{f.line}:{f.column}: {f.code} {f.message}" for f in findings)
+
+
+def test_flake8_gives_the_findings_of_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, {f"{p.parent.name}_{p.name}": p.read_bytes() for p in FIXTURES.glob("*/*.py")})
+    names = sorted(path.name for path in tmp_path.iterdir())
+    everything = ours(*names, select=["JXL"])
+    assert len(everything) > 100
+    assert flake8("--extend-select=JXL9", *names, cwd=tmp_path) == everything
+
+
+def test_flake8_leaves_opt_in_rules_off_even_with_ignore(project):
+    write(project, {"a.py": FRESH_JIT + "def f(x):\n    jax.jit(lambda: x)()\n"})
+    assert (
+        flake8("--ignore=E1", "a.py", cwd=project) == ours("a.py") != ours("a.py", select=["JXL"])
+    )
+
+
+@pytest.mark.parametrize("name", ["unsaved/a.py", "a.ipynb"])
+def test_flake8_on_stdin(project, name):
+    [line] = flake8("--stdin-display-name", name, "-", cwd=project, input=FRESH_JIT)
+    assert line.startswith(f"{name}:4:5: JXL101")
+
+
+def test_noqa_means_the_same_in_both(project):
+    write(project, {"a.py": NOQA, "b.py": "# flake8: noqa\n" + FRESH_JIT})
+    assert [line.split(":")[1] for line in ours("a.py", "b.py")] == ["7", "8", "9"]
+    assert flake8("a.py", "b.py", cwd=project) == ours("a.py")
+
+
+def test_flake8_reads_our_settings_and_survives_bad_ones(project):
+    write(project, {"a/a.py": FRESH_JIT, "a/pyproject.toml": "[tool.jaxlint]\nignore=['JXL101']"})
+    write(project, {"b/a.py": FRESH_JIT, "b/pyproject.toml": "[tool.jaxlint]\nverify=true"})
+    [line] = flake8("a", "b", cwd=project)
+    assert line.startswith("b/a.py:1:1: JXL001") and "'verify'" in line
+
+
+def documented(language, containing):
+    blocks = re.findall(
+        rf"```{language}\n(.*?)```", (ROOT / "docs/integrations.md").read_text(), re.S
+    )
+    return next(block for block in blocks if containing in block)
+
+
+@pytest.mark.parametrize("as_documented", [True, False])
+def test_ruff_keeps_our_comments_only_as_documented(project, as_documented):
+    text = FRESH_JIT.replace("(1.0)", "(1.0)  # noqa: JXL101")
+    settings = documented("toml", "tool.ruff") if as_documented else ""
+    write(project, {"a.py": text, "pyproject.toml": settings})
+    run("ruff", "check", "--select=RUF100,RUF102", "--fix", "--no-cache", "a.py", cwd=project)
+    assert ((project / "a.py").read_text() == text) == as_documented
+
+
+def git(*args, cwd):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run(["git", *identity, *args], cwd=cwd, check=True, capture_output=True)
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The project as it stands, committed to a repository of its own."""
+    folder = tmp_path_factory.mktemp("repository")
+    for name in ("jaxlint", "rules"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", ".pre-commit-hooks.yaml"):
+        shutil.copy(ROOT / name, folder)
+    for step in (["init"], ["add", "."], ["commit", "-m", "snapshot"]):
+        git(*step, cwd=folder)
+    return folder
+
+
+def test_pre_commit(repository, tmp_path):
+    work = tmp_path / "work"
+    cells = '{"cells": [{"cell_type": "code", "source": "import jax\\njax.debug.breakpoint()"}]}'
+    files = {"a.py": FRESH_JIT, "n.ipynb": cells, "vendor/a.py": FRESH_JIT, "notes.txt": "("}
+    write(work, {**files, "pyproject.toml": "[tool.jaxlint]\nexclude = ['vendor']"})
+    git("init", cwd=work), git("add", ".", cwd=work)
+    home = {"PRE_COMMIT_HOME": str(tmp_path / "home")}
+    done = run("pre_commit", "try-repo", repository, "--all-files", cwd=work, env=home)
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "--> a.py:4:5" in done.stdout and "--> n.ipynb:cell 1:2:1" in done.stdout
+    assert "Checked 2 files: 2 findings." in done.stdout
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_installed_elsewhere_it_lints_explains_and_verifies(repository, tmp_path, origin):
+    requirement = f"git+{repository.as_uri()}"
+    if origin == "wheel":
+        assert run("build", "--outdir", tmp_path, repository, cwd=tmp_path).returncode == 0
+        [requirement] = tmp_path.glob("*.whl")
+        tops = {name.split("/")[0] for name in zipfile.ZipFile(requirement).namelist()}
+        assert tops == {"jaxlint", f"jaxlint-{jaxlint.__version__}.dist-info"}
+    target = tmp_path / "installed"
+    done = run("pip", "install", "--no-deps", "--target", target, requirement, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    write(tmp_path, {"work/a.py": FRESH_JIT})
+
+    def installed(*args):
+        env = {"PYTHONPATH": str(target), "PATH": ""}
+        return subprocess.run(
+            args, cwd=tmp_path / "work", env=env, capture_output=True, text=True
+        ).stdout
+
+    assert str(target) in installed(sys.executable, "-c", "import jaxlint; print(jaxlint)")
+    assert installed(target / "bin/jaxlint", "--explain", "JXL101").startswith("# JXL101")
+    assert "recompiles: 1 compile per iteration" in installed(
+        target / "bin/jaxlint", "--verify", "a.py"
+    )

@@ -1,0 +1,242 @@
+"""One pattern a row: JAX says what it costs in a loop, and the rules must agree."""
+
+import pytest
+from oracle import VERSION, loop, outcome_of_loop
+from support import found
+
+SETUP = """\
+import functools
+from functools import partial
+
+import equinox as eqx
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+from flax.training.train_state import TrainState
+from jax import grad, jit, lax, pmap, vmap
+from jax.tree_util import Partial
+
+
+def f(x):
+    return (x * 2).sum()
+
+
+def g(a, x):
+    return a * x
+
+
+def body(carry, _):
+    return carry * 2, carry
+
+
+def below(x):
+    return x < 3
+
+
+def scanned(x):
+    return lax.scan(body, x, None, length=2)[0].sum()
+
+
+def scanned_anew(x):
+    return lax.scan(lambda c, _: (c, c), x, None, length=2)[0].sum()
+
+
+def branched_anew(x):
+    return lax.cond(x > 0, lambda: x, lambda: -x)
+
+
+class Thing:
+    def __init__(self):
+        self.held = jnp.ones(2)
+
+    def method(self, x):
+        return x * 2
+
+    def body(self, carry, _):
+        return carry, carry
+
+    @partial(jit, static_argnums=0)
+    def static(self, x):
+        return x * 2
+
+    @functools.cache
+    def cached(self):
+        return self.held * 2
+
+
+class Owner:
+    def __init__(self):
+        self.step = jit(self._step)
+
+    def _step(self, x):
+        return x * 2
+
+
+class Equal:
+    def __hash__(self):
+        return 1
+
+    def __eq__(self, other):
+        return True
+
+
+class Layer(eqx.Module):
+    gain: jax.Array
+
+    def __call__(self, x):
+        return self.gain * x
+
+    def method(self, x):
+        return self.gain + x
+
+
+@functools.lru_cache(None)
+def cached_array(n):
+    return jnp.ones(2) * n
+
+
+@functools.lru_cache(None)
+def cached_jit(n):
+    return jit(lambda x: x * n)
+
+
+def keep(x):
+    kept.append(x)
+    return x.sum()
+
+
+x, one, long = jnp.ones(3), jnp.ones(1), jnp.ones(32)
+thing, owner, layer, dense, tx = Thing(), Owner(), Layer(x), nn.Dense(2), optax.sgd(0.1)
+weights = dense.init(jax.random.key(0), x)
+bound = thing.method
+jitted, jitted_g, outer = jit(f), jit(g), jit(scanned_anew)
+static = jit(lambda x, setting: x * 2, static_argnums=1)
+takes_tree = jit(lambda tree: 1.0)
+filtered = eqx.filter_jit(g)
+kept, total, grown = [], 0.0, x
+"""
+
+# The loop's body, what JAX does, and the code that reports it.
+ROWS = [
+    ("jit(f)(x)", "harmless", None),
+    ("pmap(f)(one)", "harmless", None),
+    ("jit(f).lower(x).compile()", "harmless", None),
+    ("jit(lambda x: x * 2)(x)", "recompiles", "JXL101"),
+    ("def inner(x):\n    return x * 2\njit(inner)(x)", "recompiles", "JXL101"),
+    ("jit(partial(g, 2))(x)", "recompiles", "JXL101"),
+    ("jit(Partial(g, 2))(x)", "recompiles", "JXL101"),
+    ("jit(grad(f))(x)", "recompiles", "JXL101"),
+    ("jit(vmap(f))(x)", "recompiles", "JXL101"),
+    ("jit(jit(f))(x)", "recompiles", "JXL101"),
+    ("kept.append(jit(lambda x: x * 2))\nkept[-1](x)", "leaks", "JXL101"),
+    ("jit(lambda x: x * 2)", "harmless", None),
+    ("jit(Thing().method)(x)", "recompiles", "JXL101"),
+    ("jit(thing.body)(x, x)", "recompiles", "JXL101"),
+    ("jit(dense.apply)(weights, x)", "recompiles", "JXL101"),
+    ("jit(bound)(x)", "harmless", None),
+    ("jit(owner._step)(x), owner.step(x)", "harmless", None),
+    ("jit(tx.init)(x)", "harmless", None),
+    ("partial(jitted_g, 2)(x), grad(jitted)(x), vmap(jitted)(x), jit(jitted)(x)", "harmless", None),
+    ("vmap(lambda x: x * 2)(x), grad(lambda x: x.sum())(x)", "harmless", None),
+    ("jax.checkpoint(lambda x: x * 2)(x)", "harmless", None),
+    ("pmap(lambda x: x * 2)(one)", "leaks", "JXL101"),
+    ("pmap(thing.method)(one)", "harmless", None),
+    ("eqx.filter_jit(lambda x: x * 2)(x)", "leaks", "JXL101"),
+    ("eqx.filter_jit(partial(g, 2))(x)", "leaks", "JXL101"),
+    ("eqx.filter_jit(vmap(f))(x)", "leaks", "JXL101"),
+    ("eqx.filter_pmap(lambda x: x * 2)(one)", "leaks", "JXL101"),
+    ("eqx.filter_jit(f)(x), eqx.filter_jit(eqx.filter_grad(f))(x)", "harmless", None),
+    ("eqx.filter_jit(Layer(x))(x), eqx.filter_jit(Layer(x).method)(x)", "harmless", None),
+    ("eqx.filter_jit(thing.method)(x), eqx.filter_jit(Partial(f))(x)", "harmless", None),
+    ("nnx.jit(lambda x: x * 2)(x)", "recompiles", "JXL101"),
+    ("nnx.jit(f)(x)", "recompiles", "JXL101"),
+    ("nnx.pmap(f)(one)", "leaks", "JXL101"),
+    ("nnx.scan(body)(x, x)", "leaks", "JXL101"),
+    ("owner.step(x)", "harmless", None),
+    ("Owner().step(x)", "recompiles", "JXL101"),
+    ("grad(lambda x: jit(lambda x: x.sum())(x))(x)", "recompiles", "JXL101"),
+    ("scanned_anew(x)", "leaks", "JXL102"),
+    ("lax.scan(thing.body, x, None, length=2)", "leaks", "JXL102"),
+    ("lax.scan(partial(body), x, None, length=2)", "leaks", "JXL102"),
+    ("branched_anew(x[0])", "leaks", "JXL102"),
+    ("lax.while_loop(below, lambda c: c + 1, 0)", "leaks", "JXL102"),
+    ("lax.fori_loop(0, 2, lambda i, c: c + 1, x)", "leaks", "JXL102"),
+    ("lax.switch(0, [lambda: x, lambda: -x])", "leaks", "JXL102"),
+    ("scanned(x), lax.cond(True, f, f, x), lax.fori_loop(0, 2, g, x)", "harmless", None),
+    ("lax.while_loop(below, f, one[0]), lax.switch(0, [f, f], x)", "harmless", None),
+    ("lax.map(f, x)", "leaks", "JXL102"),
+    ("grad(scanned)(x)", "leaks", "JXL102"),
+    ("vmap(scanned)(x)", "harmless", None),
+    ("grad(scanned_anew)(x)", "leaks", "JXL102"),
+    ("vmap(scanned_anew)(x)", "leaks", "JXL102"),
+    ("vmap(branched_anew)(x)", "harmless", None),
+    ("outer(x)", "harmless", None),
+    ("nnx.cond(True, f, f, x)", "leaks", "JXL102"),
+    ("nnx.switch(0, [f, f], x)", "leaks", "JXL102"),
+    ("nnx.while_loop(below, f, one[0])", "leaks", "JXL102"),
+    ("nnx.fori_loop(0, 2, g, x)", "leaks", "JXL102"),
+    ("jax.pure_callback(lambda y: y, x, x)", "leaks", "JXL102"),
+    ("jax.experimental.io_callback(lambda y: y, x, x)", "leaks", "JXL102"),
+    ("jax.pure_callback(thing.method, x, x)", "harmless", None),
+    ("jax.debug.print('{}', x), jax.debug.callback(lambda y: None, x)", "harmless", None),
+    ("static(x, i)", "leaks", "JXL103"),
+    ("static(x, 1 / i)", "leaks", "JXL103"),
+    ("static(x, lambda: 0)", "leaks", "JXL103"),
+    ("static(x, Thing())", "leaks", "JXL103"),
+    ("Thing().static(x)", "leaks", "JXL103"),
+    ("thing.static(x), static(x, thing), static(x, (1, 2)), static(x, i % 2)", "harmless", None),
+    ("static(x, nn.Dense(2)), static(x, thing.method), static(x, Equal())", "harmless", None),
+    ("filtered(i, x)", "leaks", "JXL103"),
+    ("takes_tree(Partial(lambda: 0))", "leaks", "JXL103"),
+    ("takes_tree(TrainState.create(apply_fn=f, params={}, tx=optax.sgd(0.1)))", "leaks", "JXL103"),
+    ("takes_tree(TrainState.create(apply_fn=f, params={}, tx=tx))", "harmless", None),
+    ("tx.update(x, tx.init(x))", "harmless", None),
+    ("long[: i + 17]", "leaks", "JXL105"),
+    ("jitted(np.ones(32)[:i])", "leaks", "JXL105"),
+    ("grown = jnp.concatenate([grown, x])", "leaks", "JXL105"),
+    ("jnp.zeros((i, 13))", "leaks", "JXL105"),
+    ("long[i], long[i : i + 8]", "harmless", None),
+    ("kept.append(jitted(x))", "leaks", "JXL111"),
+    ("kept.append({'loss': jitted(x)})", "leaks", "JXL111"),
+    ("kept.append(np.asarray(jitted(x)))", "leaks", "JXL111"),
+    ("kept.append(float(jitted(x))), kept.append(jitted(x).item())", "harmless", None),
+    ("kept.append(np.array(jitted(x))), kept.append(jax.device_get(jitted(x)))", "harmless", None),
+    ("total += jitted(x)", "harmless", None),
+    ("Thing().cached()", "leaks", "JXL113"),
+    ("cached_array(i)", "leaks", "JXL113"),
+    ("cached_jit(i)(x)", "leaks", "JXL113"),
+    ("cached_jit(2)(x)", "harmless", None),
+    ("grad(keep)(x * 2)", "leaks", "JXL114"),
+    ("vmap(keep)(x * 2)", "leaks", "JXL114"),
+    ("lax.cond(False, lambda: jax.debug.breakpoint(), lambda: None)", "leaks", "JXL102 JXL121"),
+]
+ON_OLD_JAX = {
+    "pmap(lambda x: x * 2)(one)": "recompiles",
+    "pmap(thing.method)(one)": "recompiles",
+    "nnx.jit(lambda x: x * 2)(x)": "leaks",
+    "nnx.jit(f)(x)": "harmless",
+}
+rows = pytest.mark.parametrize(("body", "outcome", "codes"), ROWS, ids=[row[0] for row in ROWS])
+
+
+def test_the_set_up_is_clean():
+    assert found(SETUP) == set()
+
+
+@rows
+def test_the_rules_report(body, outcome, codes):
+    reported = {code for _, code in found(SETUP + loop(body, 1, 99))}
+    assert reported == set((codes or "").split())
+    assert bool(reported) == (outcome != "harmless")
+
+
+@rows
+def test_jax_does(body, outcome, codes):
+    if VERSION < (0, 5):
+        if "nnx." in body and body not in ON_OLD_JAX:
+            pytest.skip("measured on a newer Flax")
+        outcome = ON_OLD_JAX.get(body, outcome)
+    assert outcome_of_loop(SETUP, body) == outcome

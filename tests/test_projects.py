@@ -1,0 +1,147 @@
+"""Analysis across files."""
+
+import pytest
+from support import FRESH_JIT, found, write
+
+HELPER = "import jax\ndef smooth(x):\n    return jax.jit(lambda x: x)(x)\n"
+BRANCHY = """\
+from jax import lax
+def advance(x):
+    for _ in range(4):
+        x = lax.cond(x > 0, lambda: x, lambda: -x)
+"""
+
+
+def looping(imports, call="smooth"):
+    return f"{imports}\nfor i in range(9):\n    {call}(i)\n"
+
+
+LAYOUTS = {
+    "beside": ("lib.py", {"main.py": looping("from lib import smooth")}),
+    "aliased": ("pkg/lib.py", {"main.py": looping("import pkg.lib as p", "p.smooth")}),
+    "dotted namespace": (
+        "ns/sub/lib.py",
+        {"main.py": looping("import ns.sub.lib", "ns.sub.lib.smooth")},
+    ),
+    "relative": ("pkg/lib.py", {"pkg/a/main.py": looping("from ..lib import smooth")}),
+    "relative module": ("pkg/lib.py", {"pkg/main.py": looping("from . import lib", "lib.smooth")}),
+    "re-exported": (
+        "pkg/_impl.py",
+        {
+            "pkg/__init__.py": "from ._impl import smooth as s",
+            "main.py": looping("import pkg", "pkg.s"),
+        },
+    ),
+    "starred": (
+        "pkg/_impl.py",
+        {"pkg/__init__.py": "from ._impl import *", "main.py": looping("from pkg import *")},
+    ),
+    "src": (
+        "src/pkg/lib.py",
+        {"src/pkg/__init__.py": "", "scripts/main.py": looping("from pkg.lib import smooth")},
+    ),
+    "inside a function": (
+        "lib.py",
+        {"main.py": looping("def go(x):\n    from lib import smooth\n    smooth(x)", "go")},
+    ),
+    "cyclic": (
+        "lib.py",
+        {
+            "a.py": "import b, lib\ndef go(x):\n    b.back(x)\n    lib.smooth(x)",
+            "b.py": "import a\ndef back(x):\n    a.go(x)",
+            "main.py": looping("import b", "b.back"),
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_imports_are_followed(project, reported, layout):
+    helper, others = LAYOUTS[layout]
+    write(project, {helper: HELPER, **others})
+    [main] = [name for name in others if name.endswith("main.py")]
+    assert reported() == reported(main) == reported(helper) == [f"{helper}:3 JXL101"]
+
+
+def test_only_findings_that_touch_a_named_file_are_reported(project, reported):
+    write(project, {"a.py": FRESH_JIT, "b.py": "import a, jax\n", "broken.py": "import jax\n("})
+    assert reported("b.py") == []
+
+
+def test_each_loop_that_repeats_a_site_can_be_asked_about(project, reported):
+    script = looping("from lib import smooth")
+    write(project, {"lib.py": HELPER, "a.py": script, "b.py": script})
+    assert reported("a.py") == reported("b.py") == reported("b.py", "a.py") == ["lib.py:3 JXL101"]
+
+
+def test_a_function_that_another_file_jits_is_quiet(project, reported):
+    write(project, {"physics.py": BRANCHY})
+    assert reported() == ["physics.py:4 JXL102"]
+    write(project, {"z.py": "import jax, physics\nstep = jax.jit(physics.advance)\n"})
+    assert reported() == reported("physics.py") == []
+    write(project, {"eager.py": "import physics\nphysics.advance(1.0)\n"})
+    assert reported("physics.py") == ["physics.py:4 JXL102"]
+
+
+def test_with_no_project_only_imports_from_beside_count(tmp_path, monkeypatch, reported):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, {"lib.py": HELPER, "main.py": looping("from lib import smooth")})
+    assert reported("main.py") == ["lib.py:3 JXL101"]
+    assert reported("lib.py") == []
+
+
+def test_a_base_class_without_jax_drives_an_override(project, reported):
+    base = """\
+        class Trainer:
+            def fit(self, batches):
+                for batch in batches:
+                    self.hook(batch)
+            def hook(self, batch): ...
+        """
+    child = """\
+        import jax
+        from base import Trainer
+        class Mine(Trainer):
+            def hook(self, batch):
+                jax.jit(lambda x: x)(batch)
+        """
+    write(project, {"base.py": base, "child.py": child})
+    assert reported("base.py") == reported("child.py") == ["child.py:5 JXL101"]
+
+
+def test_a_projects_own_wrapper_is_reported_where_the_fresh_function_is_passed(project, reported):
+    wrappers = """\
+        import jax
+        def maybe_jit(f, enabled=True):
+            return jax.jit(f) if enabled else f
+        def fori_loop(n, body, x):
+            return jax.lax.fori_loop(0, n, body, x)
+        """
+    main = """\
+        from util import fori_loop, maybe_jit
+        def body(i, x): return x
+        for i in range(9):
+            maybe_jit(body)(i, i), fori_loop(3, body, i)
+            maybe_jit(lambda x: x)(i)
+            fori_loop(3, lambda i, x: x, i)
+            maybe_jit(lambda x: x, enabled=False)(i)
+        """
+    write(project, {"util.py": wrappers, "main.py": main})
+    assert reported() == ["main.py:5 JXL101", "main.py:6 JXL102"]
+
+
+def test_a_module_named_like_a_library_does_not_replace_it(project, reported):
+    write(project, {"pkg/__init__.py": "", "pkg/jax.py": "jit = print", "pkg/a.py": FRESH_JIT})
+    assert reported() == ["pkg/a.py:4 JXL101"]
+
+
+def test_a_chain_of_a_thousand_calls():
+    chain = "".join(f"def f{n}(x):\n    return f{n + 1}(x)\n" for n in range(1000))
+    text = f"{HELPER}f1000 = smooth\n{chain}for i in range(9):\n    f0(i)\n"
+    assert found(text) == {(3, "JXL101")}
+
+
+def test_a_dense_call_graph_with_fresh_arguments():
+    calls = "".join(f"    f{n}(lambda: [x])\n" for n in range(12))
+    functions = "".join(f"def f{n}(x):\n{calls}    smooth(x)\n" for n in range(12))
+    assert found(f"{HELPER}{functions}while True:\n    f0(0)\n") == {(3, "JXL101")}
