@@ -175,7 +175,7 @@ def test_an_absent_device_is_an_error(tmp_path):
 def test_preallocation_is_off_unless_set(tmp_path, monkeypatch, given, seen):
     name = "XLA_PYTHON_CLIENT_PREALLOCATE"
     monkeypatch.delenv(name, raising=False)
-    script = f"import os\nraise KeyError(os.environ['{name}'])\n{FRESH_JIT}"
+    script = f"import os\nif os: raise KeyError(os.environ['{name}'])\n{FRESH_JIT}"
     _, [result] = verify(tmp_path, script, env={name: given} if given else None)
     assert f"KeyError: '{seen}'" in result["reason"]
 

@@ -41,6 +41,7 @@ class Over(Enum):
     STEPS = auto()
     """`range`, `while` or a data iterator."""
     NUMBERS = auto()
+    """Numbers or arrays that are written out."""
     SIZES = auto()
     """Whole numbers that are written out."""
     COLLECTION = auto()
@@ -69,6 +70,10 @@ class Context:
     counts: bool = False
     """For a loop: whether its passes count as repetition. A test's or a layer stack's do not."""
     sweeps_shapes: bool = False
+    structural: bool = False
+    """For a loop over a `range`: whether that counts a few axes, layers or model sizes."""
+    holds_steps: bool = False
+    """Whether a step loop runs within it."""
     compiles: bool = False
     """For a trace: whether it is compiled, as `jit` and `scan` are and `grad` is not."""
     shows_eager: bool = False
@@ -129,7 +134,11 @@ class Reach(NamedTuple):
         """Whether each pass of this loop builds a different program, which has to compile."""
         loop = self.context
         followed = loop.site is not None and loop.site.at in self.follows
-        return loop.sweeps_shapes or (followed and loop.over is Over.COLLECTION)
+        # A few listed settings, each given a whole run of its own.
+        experiments = loop.over in (Over.NUMBERS, Over.SIZES) and loop.holds_steps and self.steps
+        return (
+            loop.sweeps_shapes or bool(experiments) or (followed and loop.over is Over.COLLECTION)
+        )
 
 
 def birthplace(start: Reach, born: int) -> Reach:
@@ -171,7 +180,7 @@ def ancestors(start: Context, barrier: Kind | None = None) -> set[Context]:
 
 
 def settle(roots: list[Context]) -> None:
-    """Work out `live`, `eager` and `repeated`, once the whole program is linked.
+    """Work out `live`, `eager`, `repeated` and `holds_steps`, once the whole program is linked.
 
     A function was only assumed to be an entry point if a later root turns out to call it.
     """
@@ -184,6 +193,12 @@ def settle(roots: list[Context]) -> None:
             live += reached
     _spread((context for context in live if context.shows_eager), "eager", Kind.OPAQUE)
     _spread((context for context in live if context.counts), "repeated", Kind.ONCE)
+    inner = [context for context in live if context.counts and context.over is Over.STEPS]
+    while inner:
+        for edge in inner.pop().edges:
+            if not edge.caller.holds_steps:
+                edge.caller.holds_steps = True
+                inner.append(edge.caller)
 
 
 def _spread(starts: Iterable[Context], flag: str, barrier: Kind | None) -> list[Context]:

@@ -168,6 +168,7 @@ class Iterable(Value):
     over: Over
     element: Value
     counter: bool = False
+    structural: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -394,7 +395,8 @@ def parts(value: Value, depth: int = 3) -> Iterator[Value]:
         elif isinstance(value, Box):
             inner = value.contents()
         elif isinstance(value, Instance) and behaviours.Trait.RECORD in value.cls.traits:
-            inner = list(value.attributes.values())
+            # Under a trace, the stored attributes stand for tracers.
+            inner = [] if value.trace else list(value.attributes.values())
         else:
             return
         for item in inner:

@@ -14,6 +14,7 @@ _COLLECTIONS = frozenset(
     | {"optimisers", "policies", "schedules", "evaluators", "names", "levels", "checkpoints"}
     | {"variants", "methods", "specs", "shapes", "heads", "stages", "leaves", "axes", "dims"}
 )
+_SIZES = frozenset({"dim", "ndim", "depth", "degree", "order", "rank", "states", "classes"})
 _METRICS = frozenset(
     {"loss", "losses", "metric", "metrics", "acc", "accs", "accuracy", "accuracies", "error"}
     | {"errors", "cost", "costs", "elbo", "elbos", "score", "scores", "stats", "logs", "history"}
@@ -34,6 +35,15 @@ def suggests_data(name: str) -> bool:
 def suggests_collection(name: str) -> bool:
     found = words(name)
     return not _COLLECTIONS.isdisjoint(found[-2:] if found[-1:] == ("list",) else found[-1:])
+
+
+def suggests_structure(count: str) -> bool:
+    """Whether a loop bound such as `num_layers` or `max_degree` counts parts of a model."""
+    return suggests_collection(count) or not _SIZES.isdisjoint(words(count)[-1:])
+
+
+def suggests_epoch(name: str) -> bool:
+    return "epoch" in words(name)
 
 
 def suggests_metric(name: str) -> bool:

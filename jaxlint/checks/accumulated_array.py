@@ -64,6 +64,9 @@ def _emptying_loops(box: Box) -> set[Context]:
 
 
 def _is_step_loop(loop: Context, store: Store) -> bool:
+    is_summary = _is_scalar(store) or vocabulary.suggests_metric(store.label)
+    if is_summary and loop.holds_steps and vocabulary.suggests_epoch(loop.name):
+        return False
     if loop.over is Over.UNKNOWN:
         stepped = any(leaf.compiled or leaf.role == "output" for leaf in store.leaves)
         return stepped or (vocabulary.suggests_metric(store.label) and loop.differentiates)
@@ -98,7 +101,7 @@ def _records_state(store: Store) -> bool:
 
 
 def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
-    """Whether keeping the values is the point: a trajectory, chunks of output, terms of a formula."""
+    """Whether keeping the values is the point: a trajectory, chunks, results of whole runs."""
     uses = _uses(store.box)
     metric = vocabulary.suggests_metric(store.label)
     trains = loop.differentiates
@@ -108,6 +111,8 @@ def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
         return True
     if not uses:
         return False
+    if not metric and (loop.structural or (loop.holds_steps and not _is_scalar(store))):
+        return True
     stepped = trains or any(leaf.compiled for leaf in store.leaves)
     if _is_scalar(store):
         return (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jaxlint.analysis.facts import Novelty
-from jaxlint.analysis.graph import Context
+from jaxlint.analysis.graph import Context, Over
 from jaxlint.checks.base import Draft, Program
 
 _MESSAGE = (
@@ -17,10 +17,15 @@ def check(program: Program) -> Iterator[Draft]:
     for fact in program.facts.reshapes:
         site = fact.resize.site
         changing = [Novelty("shape", cell=fact.resize.cell)]
-        found = program.nearest(site, program.eager_renewals(fact.start, changing))
+        renewals = program.eager_renewals(fact.start, changing)
+        found = program.nearest(site, (found for found in renewals if _steps(found[0].context)))
         # Shapes that follow one quantity in one function have one cause.
         cause = (fact.resize.cell, fact.resize.context)
         if found and cause not in reported:
             reported.add(cause)
             draft = program.repeated("JXL105", site, _MESSAGE, "call", fact.start, found[0])
             yield draft.compiled_at(fact.site, "it reaches JAX here")
+
+
+def _steps(loop: Context) -> bool:
+    return loop.over in (Over.STEPS, Over.UNKNOWN) and not loop.structural

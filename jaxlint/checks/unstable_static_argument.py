@@ -18,7 +18,12 @@ def check(program: Program) -> Iterator[Draft]:
         made = fresh.get(fact.wrapper)
         wrapper_born = max((novelty.born for novelty in made.novelties), default=0) if made else 0
         renewals = program.eager_renewals(fact.start, fact.novelties)
-        older = (found for found in renewals if wrapper_born < found[0].context.started)
+        older = (
+            (loop, novelty)
+            for loop, novelty in renewals
+            if wrapper_born < loop.context.started
+            and not (novelty.cell and loop.context.structural)
+        )
         if found := program.nearest(fact.site, older):
             loop, novelty = found
             # One new object is one cause, however many jitted functions it is passed to.

@@ -209,7 +209,9 @@ def make(m: Machine, maker: Maker, args: Args, place: v.Place) -> v.Value:
         result.shape = template.shape
     elif dimensions is not None:
         result.shape = tuple(_integer(size) for size in dimensions)
-        if cell := next((c for size in dimensions if (c := _cell(size))), None):
+        cell = next((c for size in dimensions if (c := _cell(size))), None)
+        # A size that a caller's loop hands down is a model's size, and that loop is a sweep.
+        if cell and cell.born > m.here.activation.started:
             result.resize = v.Resize(cell, args.site, m.here.context)
         for size in dimensions:
             loop = size.item_of if isinstance(size, v.Scalar | v.Unknown) else None

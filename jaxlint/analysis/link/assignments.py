@@ -45,7 +45,7 @@ def assign(
 ) -> None:
     if m.here.context.kind is Kind.ONCE and isinstance(target, s.Index | s.Attribute):
         # What a hand-written cache stores is what it gives out from then on.
-        m.lasting.update(part.born for part in v.options(value))
+        m.lasting.update(part.born for part in v.options(value) if part.born != v.NEVER)
     if carried and not isinstance(target, s.Display):
         value = _in_role(value, "state" if s.dotted(target) in carried else "output")
     match target:

@@ -94,9 +94,10 @@ def _loop(
     m: Machine, at: int, source: v.Iterable | None, target: s.Expr | None
 ) -> Iterator[Context]:
     counter = v.Cell(m.tick())
-    with m.inside(Kind.LOOP, m.site(at)) as loop:
+    with m.inside(Kind.LOOP, m.site(at), s.spell(target)) as loop:
         m.here.conditional = False
         loop.over = source.over if source else Over.STEPS
+        loop.structural = bool(source and source.structural)
         loop.counts = m.eager and _repeats(m.here.frame) and not _serves_a_test(m)
         counter.changes.append(loop)
         if source and target:
@@ -193,7 +194,7 @@ def _sequence(items: list[v.Value], over: Over | None, literal: bool) -> v.Itera
             part for item in items for part in v.parts(item, 1) if not isinstance(part, v.Tuple)
         ]
         if kinds and all(isinstance(kind, v.Array) for kind in kinds):
-            over = Over.UNKNOWN
+            over = Over.NUMBERS if literal else Over.UNKNOWN
         elif kinds and all(_is_number(kind) for kind in kinds):
             whole = all(isinstance(kind, v.Const) and type(kind.value) is int for kind in kinds)
             over = Over.SIZES if whole else Over.NUMBERS

@@ -165,6 +165,10 @@ class Machine:
         """When `value` was born, or 0 if it was made once for all."""
         return 0 if value.born in self.lasting else value.born
 
+    def outlives(self, value: v.Value | v.Frame, trace: Context) -> bool:
+        """Whether `value` was there before `trace` began."""
+        return value.born < trace.started or value.born in self.stand_ins
+
     def behaviour(self, path: str) -> Behaviour | None:
         if self.declared.jit_wrappers and self.declared.is_wrapper(path):
             return Jit()

@@ -158,7 +158,8 @@ def note_growth(m: Machine, node: s.Assign, value: v.Value) -> None:
     if not m.eager or m.here.conditional or not isinstance(call.func, s.Name | s.Attribute):
         return
     first = call.args[0]
-    pieces = first.items if isinstance(first, s.Display) else call.args
+    appends = s.spell(call.func).endswith("append")
+    pieces = first.items if isinstance(first, s.Display) else call.args[: 2 * appends]
     if target is None or target not in map(s.dotted, pieces):
         return
     callee = expressions.evaluate(m, call.func) if s.dotted(call.func) else None

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
+from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
+from jaxlint.analysis import vocabulary
 from jaxlint.analysis.behaviours import Arg
 from jaxlint.analysis.facts import CacheEntry
 from jaxlint.analysis.graph import Kind, Over, Site
@@ -33,7 +35,13 @@ def _iterated(m: Machine, args: Args, position: int = 0) -> v.Iterable:
 
 @_handles("range", "tqdm.trange", "tqdm.auto.trange", "tqdm.notebook.trange")
 def counting(m: Machine, args: Args) -> v.Value:
-    return v.Iterable(Over.STEPS, loops.COUNTER, counter=True)
+    bounds = args.node.args if args.node else ()
+    few = len(bounds) == 1 and isinstance(bounds[0], s.Constant) and bounds[0].value in (2, 3)
+    names = [
+        s.spell(b.operands[0] if isinstance(b, s.Operation) and b.operands else b) for b in bounds
+    ]
+    structural = few or any(map(vocabulary.suggests_structure, names))
+    return v.Iterable(Over.STEPS, loops.COUNTER, counter=True, structural=structural)
 
 
 @_handles("enumerate")

@@ -322,12 +322,17 @@ def note_capture(
         return
     for part in v.parts(value, 2):
         concrete = isinstance(part, v.Array) and part.trace is None
-        if (concrete or (as_weights and isinstance(part, v.Unknown))) and m.age(
-            part
-        ) < trace.started:
+        if (concrete or (as_weights and isinstance(part, v.Unknown))) and m.outlives(part, trace):
             name = label or _label(value, args)
             m.facts.captures.append(
-                Capture(args.site, m.here.context, part, m.age(part), name, as_weights)
+                Capture(
+                    args.site,
+                    m.here.context,
+                    part,
+                    0 if part.born in m.stand_ins else part.born,
+                    name,
+                    as_weights,
+                )
             )
 
 
@@ -354,12 +359,12 @@ def note_escape(
         return
     running = [context for context in m.here.context.outwards() if context.kind is Kind.TRACE]
     traces = (part.trace for part in v.parts(value, 2) if isinstance(part, v.Array))
-    trace = next((t for t in traces if t in running and t and m.age(holder) < t.started), None)
+    trace = next((t for t in traces if t in running and t and m.outlives(holder, t)), None)
     if trace is None:
         m.facts.overwritten.add((m.here.activation, label))
         return
     # Under `grad` and `vmap` alone, a dict or an object of the caller's is a common scratch pad.
-    scratch = not trace.compiles and (keyed or m.age(holder) > running[-1].started)
+    scratch = not trace.compiles and (keyed or not m.outlives(holder, running[-1]))
     # When the real instance behind a stand-in is made is not known.
     guessed = holder.born in m.stand_ins and not (trace.site and trace.site.path == site.path)
     presumed = trace.parent and trace.parent.kind is Kind.PRESUMED and trace not in m.facts.wrappers

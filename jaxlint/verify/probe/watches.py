@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import os
 import sys
 import threading
 import time
@@ -22,6 +23,7 @@ _DRAIN_SECONDS = 3.0
 _DRAIN_PASSES = 2_500
 """A container is watched for this long or this many passes, in case something empties it."""
 _HITS_REMEMBERED = 50
+_PROBE = (os.path.dirname(__file__), "<jaxlint site")
 
 
 class Watch:
@@ -243,7 +245,7 @@ class BreakpointWatch(Watch):
         frame: types.FrameType | None = sys._getframe(2)
         while frame and self.hits <= _HITS_REMEMBERED:
             package = str(frame.f_globals.get("__name__")).partition(".")[0]
-            if package not in ("jax", __package__):
+            if package != "jax" and not frame.f_code.co_filename.startswith(_PROBE):
                 self._locals += frame.f_locals.values()
                 if frame.f_code.co_name != "<module>":
                     self._callers.add(id(frame.f_code))
