@@ -58,3 +58,10 @@ def outcome_of_loop(setup, body):
     finally:
         gc.unfreeze()
         jax.clear_caches()
+
+
+def constant_bytes(call):
+    """The size of the float32 constants in the one jitted function that `call` runs."""
+    [inner] = [e.params["jaxpr"] for e in jax.make_jaxpr(call)().eqns if "jaxpr" in e.params]
+    literals = [getattr(v, "val", None) for equation in inner.eqns for v in equation.invars]
+    return sum(getattr(constant, "size", 0) * 4 for constant in (*inner.consts, *literals))

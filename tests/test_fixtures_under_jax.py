@@ -5,7 +5,7 @@ import re
 
 import jax
 import pytest
-from oracle import cost, counts
+from oracle import constant_bytes, cost, counts
 from support import FIXTURES
 
 PAIRED = sorted(FIXTURES.glob("*/*_bad.py")) + sorted(FIXTURES.glob("*/*_good.py"))
@@ -60,12 +60,7 @@ def test_the_array_is_a_constant_of_the_jit_only_if_bad(path):
     namespace = {}
     exec(path.read_text(), namespace)
     call = next(call for stem, call in CALLS.items() if path.stem.startswith(stem))
-    [jitted] = [
-        e for e in jax.make_jaxpr(lambda: eval(call, namespace))().eqns if "jaxpr" in e.params
-    ]
-    inner = jitted.params["jaxpr"]
-    literals = [getattr(v, "val", None) for equation in inner.eqns for v in equation.invars]
-    size = sum(getattr(constant, "size", 0) * 4 for constant in (*inner.consts, *literals))
+    size = constant_bytes(lambda: eval(call, namespace))
     assert (size >= 16 << 20) == is_bad(path)
 
 

@@ -94,6 +94,10 @@ def test_writes_are_redirected_and_read_back(guarded):
         sqlite3.connect(TOP / "outside/db").execute("create table t (x)")
         with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile(dir=TOP):
             open(os.path.join(folder, "x"), "w").close()
+        walked = [name for _, _, names in os.walk(TOP / "outside") for name in names]
+        assert {"a.txt", "x.npy"} <= set(walked)
+        assert not os.path.islink("data") and os.path.islink("latest")
+        shutil.rmtree(TOP / "outside/runs")
         os.chdir(TOP / "outside")
         open("shared.txt", "w").close()
     """)
@@ -132,6 +136,16 @@ def test_what_cannot_be_redirected_is_refused(guarded):
         with pytest.raises(BlockingIOError):
             server.accept()
     assert f"connect to 127.0.0.1:{port}" in said and "run rm" in said
+
+
+def test_an_orbax_checkpoint_is_not_overwritten(guarded):
+    pytest.importorskip("orbax.checkpoint")
+    guarded("""
+        import numpy, orbax.checkpoint as ocp
+        saver = ocp.PyTreeCheckpointer()
+        saver.save(os.path.abspath("ckpt"), {"w": numpy.ones(3)}, force=True)
+        assert saver.restore(os.path.abspath("ckpt"))["w"].sum() == 3
+    """)
 
 
 def test_native_code_does_not_overwrite_a_checkpoint(guarded):

@@ -1,5 +1,7 @@
 """Analysis across files."""
 
+import importlib.util
+
 import pytest
 from support import FRESH_JIT, found, write
 
@@ -145,3 +147,11 @@ def test_a_dense_call_graph_with_fresh_arguments():
     calls = "".join(f"    f{n}(lambda: [x])\n" for n in range(12))
     functions = "".join(f"def f{n}(x):\n{calls}    smooth(x)\n" for n in range(12))
     assert found(f"{HELPER}{functions}while True:\n    f0(0)\n") == {(3, "JXL101")}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("package", ["flax", "numpyro", "optax", "equinox"])
+def test_installed_libraries_are_analysed_to_the_end(package, command):
+    [folder] = importlib.util.find_spec(package).submodule_search_locations
+    status, out, _ = command("--select=JXL001", folder)
+    assert (status, "no findings" in out) == (0, True), out

@@ -20,7 +20,7 @@ from . import landlock
 from .shadow import Shadow
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-_READERS = ("stat", "lstat", "access", "listdir", "scandir")
+_READERS = ("access", "listdir")
 _NAME_CHANGERS = ("mkdir", "rmdir", "remove", "unlink", "mkfifo")
 _CONTENT_CHANGERS = ("chmod", "chown", "utime", "truncate", "setxattr", "removexattr")
 _FILE_EVENTS: dict[str, tuple[list[tuple[int, int | None]], bool]] = {
@@ -46,7 +46,7 @@ def install(scratch: str, refused: list[str]) -> None:
     shadow = Shadow(scratch)
     # Drivers write to /dev and /proc.
     enforced = landlock.restrict([scratch, "/dev", "/proc"])
-    os.chdir(shadow.mirror(os.getcwd(), copy=not enforced))
+    os.chdir(shadow.enter(os.getcwd(), copy=not enforced))
     os.environ["PWD"] = os.getcwd()
     _Redirection(shadow).install()
     _Refusal(shadow, refused).install()
@@ -79,6 +79,10 @@ class _Redirection:
         self._patch(os, "chdir", self._chdir)
         self._patch(os, "link", functools.partial(self._pair, follow=True))
         self._patch(os, "symlink", self._symlink)
+        self._patch(os, "stat", self._stat)
+        self._patch(os, "lstat", functools.partial(self._stat, follow=False))
+        self._patch(os, "readlink", functools.partial(self._stat, follow=False))
+        self._patch(os, "scandir", self._scandir)
         for name in ("rename", "replace"):
             self._patch(os, name, self._pair)
         for name in _READERS:
@@ -102,18 +106,17 @@ class _Redirection:
                 return original(*args, **kwargs)
             return replacement(original, *args, **kwargs)
 
-        # A partial is no descriptor, so like the builtin it does not bind when a class stores it.
-        wrapper = functools.update_wrapper(functools.partial(patched), original)
-        setattr(module, name, staticmethod(wrapper) if sys.version_info >= (3, 13) else wrapper)
+        # Like the builtin, a static method does not bind when a class stores it.
+        setattr(module, name, staticmethod(functools.wraps(original)(patched)))
         for support in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
             if original in support:
                 support.add(getattr(module, name))
 
-    def _to_read(self, path: Any, directory: int | None = None) -> Any:
+    def _to_read(self, path: Any, directory: int | None = None, follow: bool = True) -> Any:
         text = _located(path)
         if text is None or directory is not None:
             return path
-        moved = self._shadow.for_reading(text)
+        moved = self._shadow.for_reading(text, follow)
         # A relative path that already leads there keeps its spelling, which listings pass on.
         if moved == text or os.path.abspath(text) == moved:
             return path
@@ -127,8 +130,6 @@ class _Redirection:
         return path if os.path.abspath(text) == moved else moved
 
     def _open(self, original: Any, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        if kwargs.get("opener"):
-            return original(file, mode, *args, **kwargs)
         if set(mode).isdisjoint("wax+"):
             return original(self._to_read(file), mode, *args, **kwargs)
         return original(self._to_change(file, None, True, "w" not in mode), mode, *args, **kwargs)
@@ -144,6 +145,19 @@ class _Redirection:
     def _read(self, original: Any, path: Any = ".", *args: Any, **kwargs: Any) -> Any:
         moved = self._to_read(path, kwargs.get("dir_fd"))
         return original(moved, *args, **kwargs)
+
+    def _stat(self, original: Any, path: Any, follow: bool = True, **kwargs: Any) -> Any:
+        follow = follow and kwargs.get("follow_symlinks", True)
+        moved = self._to_read(path, kwargs.get("dir_fd"), follow)
+        text = None if follow or kwargs.get("dir_fd") is not None else _located(moved)
+        behind = text and self._shadow.behind(text)
+        return original(moved if behind == text else behind, **kwargs)
+
+    def _scandir(self, original: Any, path: Any = ".") -> Any:
+        moved = self._to_read(path)
+        if text := _located(moved):
+            self._shadow.prepare_listing(text)
+        return original(moved)
 
     def _change(
         self, original: Any, path: Any, *args: Any, follow: bool = False, **kwargs: Any

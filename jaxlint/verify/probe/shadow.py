@@ -1,8 +1,8 @@
 """A copy-on-write view of the file system, kept under the scratch directory.
 
 `/home/me/run/model.ckpt` has the shadow `SCRATCH/root/home/me/run/model.ckpt`. A shadow starts as
-a link to the real thing. Before a change, the directories above it are opened up, which means
-replaced by real directories of links, so the change lands in the scratch directory alone.
+a mirror, which is a link to the real thing. Before a change, the directories above it are opened
+up, that is, replaced by directories of mirrors, so the change lands in the scratch directory alone.
 """
 
 from __future__ import annotations
@@ -15,10 +15,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+_MIRROR = "/./"
+"""How a mirror's target begins, which tells it from a link that the script made."""
 _UNSHADOWED = ("/dev", "/proc", "/sys")
 _EAGER_ENTRIES = 20_000
 _EAGER_BYTES = 256 << 20
 _NEVER_EAGER = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
+_MOST_LINKS = 40
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -33,6 +36,7 @@ class Shadow:
         """The real paths whose shadows have been changed, and the directories above those."""
         self._lock = threading.RLock()
         self._state = threading.local()
+        os.symlink(_MIRROR, self.root)
 
     @property
     def busy(self) -> bool:
@@ -53,54 +57,61 @@ class Shadow:
             return is_within(path, self.scratch)
         return any(is_within(path, folder) for folder in (self.scratch, *_UNSHADOWED))
 
-    def mirror(self, folder: str, copy: bool) -> str:
+    def enter(self, folder: str, copy: bool) -> str:
         """Lay out the shadow of the working directory, and give its path.
 
-        Directories are opened up so that walking them works. With `copy`, files are copied too, so
-        that native code which writes through a relative path does not follow a link.
+        With `copy`, as many files are copied as is cheap, so that native code which writes through
+        a relative path does not follow a mirror.
         """
-        with self.working():
-            queue = deque([folder])
-            entries, budget = _EAGER_ENTRIES, _EAGER_BYTES if copy else -1
-            self._open_up(folder)
-            while queue and entries > 0:
-                with suppress(OSError), os.scandir(current := queue.popleft()) as listing:
-                    found = list(islice(listing, entries))
-                    entries -= len(found)
-                    if entries <= 0 or (current != folder and is_within(self.scratch, current)):
-                        continue
+        shadow = self._open_up(folder)
+        queue, entries, budget = deque([folder] if copy else []), _EAGER_ENTRIES, _EAGER_BYTES
+        while queue and entries > 0:
+            with suppress(OSError), os.scandir(current := queue.popleft()) as listing:
+                found = list(islice(listing, entries))
+                entries -= len(found)
+                if entries > 0:
                     self._open_up(current)
-                    for entry in found:
-                        if entry.is_dir(follow_symlinks=False) and entry.name not in _NEVER_EAGER:
-                            queue += [] if self.is_harmless(entry.path) else [entry.path]
-                        elif (
-                            entry.is_file(follow_symlinks=False) and entry.stat().st_size <= budget
-                        ):
-                            budget -= entry.stat().st_size
-                            _copy_in(self.root + entry.path)
-        return self.root + folder.rstrip("/")
+                for entry in found if entries > 0 else ():
+                    if entry.is_dir(follow_symlinks=False):
+                        if entry.name not in _NEVER_EAGER and not self.is_harmless(entry.path):
+                            queue.append(entry.path)
+                    elif entry.is_file(follow_symlinks=False) and entry.stat().st_size <= budget:
+                        budget -= entry.stat().st_size
+                        _copy_in(self.root + entry.path)
+        return shadow
 
-    def real(self, path: str) -> str | None:
+    def _real(self, path: str) -> str | None:
         """The real path that `path` is or stands for; None if it is scratch space of its own."""
         absolute = os.path.abspath(path)
         if is_within(absolute, self.root):
             return absolute.removeprefix(self.root) or "/"
         return None if self.is_harmless(absolute) else absolute
 
-    def for_reading(self, path: str) -> str:
-        """Where to look for `path`: in the shadow, if the script has changed it or anything in it."""
-        if not self._changed:
-            return path
-        real = self.real(path)
+    def for_reading(self, path: str, follow: bool = True) -> str:
+        """Where to look for `path`: in the shadow, if the script has changed something near it."""
+        real = self._real(path) if self._changed and path else None
         if real is None:
             return path
         with self.working():
-            real = self._resolve(real, follow=True)
+            real = self._resolve(real, follow)
         above = real
-        while above not in self._changed and above != "/":
+        while above not in self._changed:
             above = os.path.dirname(above)
-        # Anything else under a changed directory is reached through the shadow's links.
-        return self.root + real if above != "/" and not self.is_harmless(real) else path
+        return path if above == "/" or self.is_harmless(real) else self.root + real
+
+    def behind(self, path: str) -> str:
+        """The real thing, if `path` is a mirror, so that a mirror is not taken for a link."""
+        with self.working():
+            return _mirrored(path) or path
+
+    def prepare_listing(self, path: str) -> None:
+        """Open up the directories in a shadow, since a walk would not follow their mirrors."""
+        if is_within(os.path.abspath(path), self.root):
+            with self._lock, self.working(), suppress(OSError):
+                folder = self._open_up(self._resolve(self._real(path) or "/", follow=True))
+                for entry in list(os.scandir(folder)):
+                    if entry.is_symlink():
+                        self._open_directory(entry.path)
 
     def for_change(self, path: str, follow: bool, keep: bool) -> str:
         """Where to change `path`.
@@ -109,18 +120,15 @@ class Shadow:
         old contents matter.
         """
         with self._lock, self.working():
-            real = self.real(path)
+            real = self._real(path) if path else None
             real = real and self._resolve(real, follow)
             if real is None or self.is_harmless(real):
                 return real or path
             shadow = self.root + real
-            with suppress(FileNotFoundError, NotADirectoryError):
-                self._open_up(os.path.dirname(real))
-                if os.path.islink(shadow) and not os.path.islink(os.readlink(shadow)):
-                    if os.path.isdir(shadow):
-                        _open_directory(shadow)
-                    elif follow and os.path.isfile(shadow):
-                        _copy_in(shadow, keep)
+            self._open_up(os.path.dirname(real))
+            self._open_directory(shadow)
+            if follow and _mirrored(shadow) and os.path.isfile(shadow):
+                _copy_in(shadow, keep)
             while real not in self._changed:
                 self._changed.add(real)
                 real = os.path.dirname(real)
@@ -131,12 +139,11 @@ class Shadow:
         resolved, parts, hops = "", deque(filter(None, real.split("/"))), 0
         while parts:
             part = parts.popleft()
-            candidate = (
-                os.path.dirname(resolved).rstrip("/") if part == ".." else f"{resolved}/{part}"
-            )
-            target = self._link_target(candidate) if (parts or follow) and hops < 40 else None
-            if target is None:
-                resolved = candidate
+            here = os.path.dirname(resolved).rstrip("/") if part == ".." else f"{resolved}/{part}"
+            shadow = self.root + here
+            target = _link(_mirrored(shadow) or shadow) if parts or follow else None
+            if target is None or hops > _MOST_LINKS:
+                resolved = here
                 continue
             hops += 1
             if os.path.isabs(target):
@@ -144,48 +151,53 @@ class Shadow:
             parts.extendleft(reversed([p for p in target.split("/") if p not in ("", ".")]))
         return resolved or "/"
 
-    def _link_target(self, real: str) -> str | None:
-        try:
-            target = os.readlink(self.root + real)
-            return os.readlink(real) if target == real else target
-        except OSError:
-            return None
-
     def _open_up(self, folder: str) -> str:
-        """Make the shadow of a directory, and those above it, real directories."""
-        if not os.path.lexists(self.root):
-            os.symlink("/", self.root)
+        """Open up the shadow of a directory, and those above it."""
         shadow = self.root
         for part in folder.rstrip("/").split("/"):
             shadow = os.path.join(shadow, part).rstrip("/")
-            if os.path.islink(shadow) and os.path.isdir(shadow):
-                _open_directory(shadow)
-            elif not os.path.lexists(shadow) and not self._changed:
-                # The directory above may be entered but not listed.
-                real = shadow.removeprefix(self.root)
-                if os.path.isdir(real):
-                    os.symlink(real, shadow)
-                    _open_directory(shadow)
+            real = shadow.removeprefix(self.root)
+            # A directory that may be entered but not listed has no mirrors yet.
+            if not os.path.lexists(shadow) and real not in self._changed and os.path.isdir(real):
+                with suppress(OSError):
+                    os.symlink(_MIRROR + real.lstrip("/"), shadow)
+            self._open_directory(shadow)
         return shadow
 
+    def _open_directory(self, shadow: str) -> None:
+        """Replace the mirror of a directory with a directory of mirrors."""
+        target = _mirrored(shadow)
+        if target is None or os.path.islink(target) or not os.path.isdir(target):
+            return
+        if self.is_harmless(os.path.normpath(target)) and os.path.normpath(target) != "/dev":
+            return
+        try:
+            names = os.listdir(target)
+        except PermissionError:
+            names = []
+        os.unlink(shadow)
+        os.mkdir(shadow)
+        for name in names:
+            os.symlink(os.path.join(target, name), os.path.join(shadow, name))
 
-def _open_directory(link: str) -> None:
-    target = os.readlink(link)
+
+def _link(path: str) -> str | None:
     try:
-        names = os.listdir(target)
-    except PermissionError:
-        names = []
-    os.unlink(link)
-    os.mkdir(link)
-    for name in names:
-        os.symlink(os.path.join(target, name), os.path.join(link, name))
+        return os.readlink(path)
+    except (OSError, ValueError):
+        return None
 
 
-def _copy_in(link: str, keep: bool = True) -> None:
-    """Replace a link with a file of its own."""
-    target, copy = os.readlink(link), f"{link}.jaxlint-copy"
+def _mirrored(path: str) -> str | None:
+    target = _link(path)
+    return target if target and target.startswith(_MIRROR) else None
+
+
+def _copy_in(mirror: str, keep: bool = True) -> None:
+    """Replace a mirror with a file of its own."""
+    copy = f"{mirror}.jaxlint-copy"
     if keep:
-        shutil.copy2(target, copy)
+        shutil.copy2(os.readlink(mirror), copy)
     else:
         open(copy, "wb").close()
-    os.replace(copy, link)
+    os.replace(copy, mirror)

@@ -133,7 +133,7 @@ class CompileWatch(LoopWatch):
         self._filename = f"<jaxlint site {number}>"
         # JAX keeps each executable's traceback, in which this frame names the site.
         code = _invoke.__code__.replace(co_filename=self._filename)
-        self._invoke = types.FunctionType(code, {})
+        self._invoke = types.FunctionType(code, globals())
 
     def tag(self, value: Any) -> Any:
         return Proxy(value, self._around)
