@@ -60,7 +60,7 @@ def _seconds(text: str) -> float:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="jaxlint",
-        usage="%(prog)s [OPTIONS] [PATH ...]\n       %(prog)s --verify [OPTIONS] PATH ... [-- ARGS]",
+        usage="%(prog)s [OPTIONS] [PATH ...]\n       %(prog)s --verify PATH ... [-- ARGS]",
         description="Find JAX code that leaks memory or recompiles.",
         epilog="Exit status: 0 nothing to report, 1 findings, 2 wrong usage or an internal error.",
         allow_abbrev=False,

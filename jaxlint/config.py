@@ -72,13 +72,17 @@ class Configuration:
     def of_file(self, path: str) -> Settings:
         return self.of_folder(os.path.dirname(os.path.abspath(path)))
 
-    def of_folder(self, folder: str) -> Settings:
+    def of_named(self, path: str) -> Settings:
+        """The settings of a path that the user named, whose `pyproject.toml` has to be readable."""
+        return self.of_folder(path if os.path.isdir(path) else os.path.dirname(path), strict=True)
+
+    def of_folder(self, folder: str, strict: bool = False) -> Settings:
         if folder not in self._by_folder:
             file = os.path.join(folder, "pyproject.toml")
-            table = _read_table(file) if self._read_files else {}
+            table = _read_table(file, strict) if self._read_files else {}
             parent = os.path.dirname(folder)
             if table is None and parent != folder:
-                self._by_folder[folder] = self.of_folder(parent)
+                self._by_folder[folder] = self.of_folder(parent, strict)
             else:
                 settings = _settings(table or {}, file, self._overrides)
                 if self._offer_opt_in:
@@ -87,13 +91,18 @@ class Configuration:
         return self._by_folder[folder]
 
 
-def _read_table(file: str) -> dict[str, Any] | None:
+def _read_table(file: str, strict: bool) -> dict[str, Any] | None:
     if not os.path.isfile(file):
         return None
+    content = b""
     try:
-        with open(file, encoding="utf-8-sig") as stream:
-            tool = tomllib.loads(stream.read()).get("tool")
+        with open(file, "rb") as stream:
+            content = stream.read()
+        tool = tomllib.loads(content.decode("utf-8-sig")).get("tool")
     except (OSError, ValueError) as error:
+        # A template or a test's sample, met on the way down, is none of our business.
+        if not strict and b"jaxlint" not in content:
+            return None
         raise UsageError(f"cannot read {file}: {error}") from None
     table = tool.get("jaxlint") if isinstance(tool, dict) else None
     if table is not None and not isinstance(table, dict):

@@ -69,7 +69,7 @@ class Finding:
 
     @property
     def fails(self) -> bool:
-        """Whether it makes the run exit with 1. A breakpoint that pins nothing is still left over."""
+        """Whether it fails the run. A breakpoint that pins nothing is still a leftover."""
         refuted = self.verification is not None and self.verification.verdict == "refuted"
         return not refuted or self.code == "JXL121"
 

@@ -86,7 +86,7 @@ def _named_files(
         if path not in given and not os.path.exists(name):
             raise UsageError(f"no such file or directory: {name}")
         is_folder = os.path.isdir(path)
-        settings = configuration.of_folder(path) if is_folder else configuration.of_file(path)
+        settings = configuration.of_named(path)
         if settings.force_exclude and settings.exclude.match(path, is_folder):
             continue
         if not is_folder:

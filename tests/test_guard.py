@@ -77,7 +77,7 @@ def test_writes_are_redirected_and_read_back(guarded):
     guarded("""
         import numpy, sqlite3, tempfile
         for path in ("ckpt/model.bin", TOP / "work/ckpt/model.bin", "latest", "linked/a.txt",
-                     "../outside/shared.txt", TOP / "outside/new.txt", pathlib.Path(__file__).parent / "n"):
+                     "../outside/shared.txt", TOP / "outside/new.txt", __file__ + ".out"):
             pathlib.Path(path).write_text(f"new {path}")
             assert open(path).read() == f"new {path}", path
         with open("log.txt", "a") as log:

@@ -111,7 +111,7 @@ COMPILING = [
     sampler("hmc", "peak, 0.1, x, 2"),
     (
         "blackjax.window_adaptation().run",
-        "import blackjax\nw = blackjax.window_adaptation(blackjax.hmc, peak, num_integration_steps=2)",
+        "import blackjax as b\nw = b.window_adaptation(b.hmc, peak, num_integration_steps=2)",
         "w.run(key, x, 2)",
     ),
     (

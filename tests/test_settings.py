@@ -95,3 +95,9 @@ def test_declared_traced_functions(project, reported, name):
     assert reported() == ["pkg/physics.py:4 JXL102"]
     write(project, settings(f"traced-functions = ['{name}']"))
     assert reported() == []
+
+
+def test_a_template_that_is_no_toml_only_matters_where_it_is_named(project, reported, command):
+    write(project, {"template/pyproject.toml": "{% if x %}", "template/a.py": FRESH_JIT})
+    assert reported() == ["template/a.py:4 JXL101"]
+    assert command("template")[0] == 2

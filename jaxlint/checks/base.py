@@ -55,7 +55,7 @@ class Program:
         return draft.site.path in self.named or (draft.loop or draft.site).path in self.named
 
     def rank(self, draft: Draft) -> tuple[bool, bool]:
-        """Of two drafts for one site, prefer one that is reported, then one that a script reaches."""
+        """Of two drafts for a site, prefer one that is reported, then one that a script reaches."""
         return not self.concerns(draft), not draft.scripts
 
     def renewals(

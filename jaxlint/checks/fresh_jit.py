@@ -29,6 +29,6 @@ def check(program: Program) -> Iterator[Draft]:
 
 
 def is_compiled(wrapper: Jitted) -> bool:
-    """Whether it is called, or put in a container that something reads. Unused, it costs nothing."""
+    """Whether it is called, or put in a container that is read. Unused, it costs nothing."""
     holders = wrapper.holder.lineage() if wrapper.holder else ()
     return any(context.live for context in wrapper.called_in) or any(box.uses for box in holders)

@@ -5,7 +5,8 @@ from jaxlint.report.words import Paint, place, printable, verdict
 
 
 def render(finding: Finding, paint: Paint) -> str:
-    line = f"{paint('bold', place(finding))}: {paint('red', finding.code)} {printable(finding.message)}"
+    where, code = paint("bold", place(finding)), paint("red", finding.code)
+    line = f"{where}: {code} {printable(finding.message)}"
     if finding.verification:
         line += f" [{verdict(finding.verification, paint)}]"
     return line + "\n"

@@ -30,7 +30,7 @@ def project_root(path: str) -> str | None:
 
 
 def walk(top: str, excluded: Excluded) -> Iterator[str]:
-    """Python files and notebooks under the absolute path `top`, and directories that cannot be read.
+    """Python files, notebooks and unreadable directories under the absolute path `top`.
 
     `top` was asked for by name, so it is searched even if it is ignored itself.
     """

@@ -14,7 +14,7 @@ _PYTHON_CELL_MAGICS = frozenset(
     {"time", "timeit", "capture", "prun", "debug", "python", "python3", "memit", "px"}
 )
 _TIMED = re.compile(r"(\s*)%time(?:it)?(?:\s+-[a-z]\s*\d*)*\s+(?=\S)")
-_ASSIGNED_MAGIC = re.compile(r"(\s*[\w.,\s()]+?=\s*)[%!]")
+_ASSIGNED_MAGIC = re.compile(r"(\s*[\w.,\s()]+?=\s*)[%!](?!=)")
 _ESCAPED = re.compile(r"\s*([%!?]|[\w.]+\?{1,2}\s*$)")
 _AUTOMAGIC = re.compile(r"\s*(pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv|env|run|load_ext)\s+[\w./~$-]")
 _TOKEN = re.compile(r"""\\.|#.*|"{3}|'{3}|["'()\[\]{}]""")
@@ -109,8 +109,7 @@ def _without_magic(line: str) -> str:
     if timed := _TIMED.match(line):
         return f"{indent}0;".ljust(timed.end()) + line[timed.end() :]
     if assigned := _ASSIGNED_MAGIC.match(line):
-        if not line[assigned.end() :].startswith("="):
-            return f"{assigned.group(1)}get_ipython()"
+        return f"{assigned.group(1)}get_ipython()"
     is_automagic = _AUTOMAGIC.match(line) and not re.search(r"\b(if|in|is|and|or|for)\b", line)
     return f"{indent}pass" if _ESCAPED.match(line) or is_automagic else line
 

@@ -79,7 +79,7 @@ def _measure(
     seen = dict(enumerate(report["observations"]))
     for number, (finding, target) in enumerate(zip(findings, targets, strict=True)):
         if options.device and report["device"] not in (None, options.device):
-            reason = f"the script chose the {report['device']}, and --device asks for the {options.device}"
+            reason = f"the script chose the {report['device']}, not the {options.device}"
             yield Verification("unverified", reason, report["device"], report["jax"])
         else:
             per_run = finding.code == "JXL903"

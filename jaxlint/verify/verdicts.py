@@ -34,7 +34,8 @@ def judge(
     if per_run and samples:
         samples = max((list(run) for _, run in groupby(samples, lambda s: s.runs)), key=len)
     if len(samples) < WARM_UP + ENOUGH:
-        reached = f"its loop reached it {plural(len(samples), 'time')}, and a verdict needs {WARM_UP + ENOUGH}"
+        times = plural(len(samples), "time")
+        reached = f"its loop reached it only {times} of the {WARM_UP + ENOUGH} that a verdict needs"
         return replace(base, reason=_shortfall(reached, report, timeout))
     return _judge_series(base, samples[WARM_UP - 1 :])
 

@@ -14,7 +14,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Arg, Maker
 from jaxlint.analysis.facts import Reshape
 from jaxlint.analysis.graph import Over, Site
-from jaxlint.analysis.link import calls, containers, tracing
+from jaxlint.analysis.link import calls, containers, crossings
 from jaxlint.analysis.link.machine import Args, Machine
 
 Shape = tuple[int | None, ...] | None
@@ -89,7 +89,7 @@ def reach_device(m: Machine, value: v.Value, args: Args) -> None:
     """Note that JAX computes on `value`."""
     if isinstance(value, v.Unknown | v.Const | v.Scalar):
         return
-    tracing.note_capture(m, value, args)
+    crossings.note_capture(m, value, args)
     for part in v.parts(value, 1):
         if isinstance(part, v.Array):
             note_reshape(m, part, args.site)
@@ -109,7 +109,7 @@ def arithmetic(
     if site and (on_device or (mixed and not m.eager)):
         for operand, node in zip_longest(operands, nodes):
             where = m.site(node.at) if isinstance(node, s.Name | s.Attribute | s.Index) else site
-            tracing.note_capture(m, operand, Args(where), s.spell(node))
+            crossings.note_capture(m, operand, Args(where), s.spell(node))
     if mixed and not on_device:
         return m.unknown()
     source = max(arrays, key=lambda array: (array.place is v.Place.DEVICE, array.nbytes or 0))
@@ -147,7 +147,7 @@ def index(
     if owner.tree and all(isinstance(key, v.Const) for key in keys):
         return replace(owner, shape=None, statics=())
     if owner.place is v.Place.DEVICE:
-        tracing.note_capture(m, owner, Args(site), s.spell(node.owner))
+        crossings.note_capture(m, owner, Args(site), s.spell(node.owner))
     result = derived(m, owner)
     result.shape, result.resize = _indexed_shape(owner.shape, keys), resize
     if not all(isinstance(key, Bounds) and key == (None, None) for key in keys):
@@ -160,9 +160,8 @@ def index(
 def _length_cell(bounds: Bounds) -> v.Cell | None:
     """What the length of a slice follows, if one end moves and the other does not."""
     for moving, other in (bounds, bounds[::-1]):
-        if moving and (other is None or isinstance(other, v.Const)):
-            if cell := _cell(moving):
-                return cell
+        if moving and isinstance(other, v.Const | None) and (cell := _cell(moving)):
+            return cell
     return None
 
 
@@ -271,11 +270,11 @@ def call_method(m: Machine, owner: v.Array, name: str, args: Args) -> v.Value:
     if place is v.Place.DEVICE and not owner.tree:
         func = args.node.func if args.node else None
         label = s.spell(func.owner) if isinstance(func, s.Attribute) else ""
-        tracing.note_capture(m, owner, args, label)
+        crossings.note_capture(m, owner, args, label)
     if name in library.REDUCING_METHODS:
         return reduce(m, owner, args.get(Arg(0, "axis")), place)
     if name in ("apply", "apply_fn"):
-        tracing.note_capture(m, args.first, args, as_weights=True)
+        crossings.note_capture(m, args.first, args, as_weights=True)
         return fresh(m, args.all, tree=True)
     if name not in library.PRESERVING_METHODS | library.RESHAPING_METHODS:
         return calls.call_unknown(m, args, name)

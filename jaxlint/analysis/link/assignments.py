@@ -8,7 +8,14 @@ from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.graph import Kind, Site
-from jaxlint.analysis.link import classes, containers, expressions, loops, operators, tracing
+from jaxlint.analysis.link import (
+    classes,
+    containers,
+    crossings,
+    expressions,
+    loops,
+    operators,
+)
 from jaxlint.analysis.link.machine import Machine, slot
 
 
@@ -136,7 +143,7 @@ def set_attribute(
             weak = before is not None and m.here.conditional
             holder.attributes[name] = v.join(before, value) if before and weak else value
     elif isinstance(holder, v.Class) and not m.dead:
-        tracing.note_escape(m, holder, value, site, label)
+        crossings.note_escape(m, holder, value, site, label)
         holder.members[name] = value
     elif isinstance(holder, v.Unknown) and holder.members is not None and not m.dead:
         _let_go(m, holder.members.get(name), value)
@@ -151,7 +158,7 @@ def _store(
     """Note a store into something that outlives the running function."""
     place = slot(holder, name)
     place.drops.append(m.here.context)
-    tracing.note_escape(m, holder, value, site, label)
+    crossings.note_escape(m, holder, value, site, label)
     _changed(m, place.cell, value)
     for part in v.options(value):
         if isinstance(part, v.Box):

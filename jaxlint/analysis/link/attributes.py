@@ -9,7 +9,7 @@ from jaxlint.analysis import library
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.graph import Kind
-from jaxlint.analysis.link import calls, classes, modules, tracing
+from jaxlint.analysis.link import calls, classes, modules, trees
 from jaxlint.analysis.link.machine import Args, Machine, loosened, slot
 
 _METADATA = frozenset({"dtype", "ndim", "size", "nbytes", "sharding", "device", "itemsize"})
@@ -122,7 +122,7 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
     if name in owner.attributes:
         value = owner.attributes[name]
         if owner.trace:
-            return tracing.as_tracer(m, value, owner.trace, inside_tree=True)
+            return trees.as_tracer(m, value, owner.trace, inside_tree=True)
         if any(name in names for names in _reassigned(m, owner.cls)):
             return loosened(value, slot(owner, name).cell)
         return value

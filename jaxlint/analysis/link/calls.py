@@ -16,6 +16,7 @@ from jaxlint.analysis.link import (
     attributes,
     classes,
     containers,
+    crossings,
     externals,
     loops,
     methods,
@@ -85,7 +86,7 @@ def hand_over(m: Machine, value: v.Value, args: Args, traced: bool = False) -> N
     if isinstance(value, v.Unknown | v.Const | v.Scalar):
         return
     containers.note_use(m, value, v.Use.HANDED_ON)
-    tracing.note_capture(m, value, args)
+    crossings.note_capture(m, value, args)
     for part in v.parts(value, 1):
         while isinstance(part, v.Partial) and not isinstance(part.func, v.Func):
             part = part.func

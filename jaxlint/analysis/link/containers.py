@@ -7,7 +7,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.facts import Store
 from jaxlint.analysis.graph import Over, Site
-from jaxlint.analysis.link import arrays, classes, expressions, loops, tracing
+from jaxlint.analysis.link import arrays, classes, crossings, expressions, loops
 from jaxlint.analysis.link.machine import Args, Machine
 
 _ADDING = frozenset({"append", "appendleft", "add", "insert"})
@@ -119,7 +119,7 @@ def _keep(
 ) -> None:
     if m.dead:
         return
-    tracing.note_escape(m, box, value, site, label)
+    crossings.note_escape(m, box, value, site, label)
     if m.eager and not m.here.under and (leaves := arrays.device_leaves(value)):
         m.facts.stores.append(Store(site, m.reach(), box, m.age(box), leaves, label, key))
     if m.eager and not m.here.conditional:
@@ -250,7 +250,7 @@ def set_item(m: Machine, node: s.Index, value: v.Value, site: Site) -> None:
         elif cell and (box.mapping or _is_blank(box)):
             _keep(m, box, value, site, label, cell)
         elif not m.dead:
-            tracing.note_escape(m, box, value, site, label, keyed=True)
+            crossings.note_escape(m, box, value, site, label, keyed=True)
             if not box.mapping:
                 box.drops.append(m.here.context)
             key = constant_key(plain[0]) if len(plain) == 1 else None

@@ -25,9 +25,11 @@ from jaxlint.analysis.link import (
     classes,
     compiling,
     containers,
+    crossings,
     methods,
     stdlib,
     tracing,
+    trees,
 )
 from jaxlint.analysis.link.machine import Args, Machine, Mode
 
@@ -72,7 +74,7 @@ def call(m: Machine, callee: v.External, args: Args) -> v.Value:
             return args.first
     if Trait.PYTREE in classes.network_traits(m, callee):
         held = v.Array(tree=True, origin=v.Origin.INITIALISED, site=callee.site, born=callee.born)
-        tracing.note_capture(m, held, args, s.spell(args.node.func) if args.node else "")
+        crossings.note_capture(m, held, args, s.spell(args.node.func) if args.node else "")
         return arrays.fresh(m, args.all, tree=True)
     if methods.is_pretrained(path):
         return arrays.weights(m, v.Origin.LOADED, args.site)
@@ -137,7 +139,7 @@ def _plain(
         case Plain.IDENTITY:
             return first
         case Plain.FIRST_LEAF:
-            return tracing.map_leaves(m, first, lambda leaf: _reshaped(m, leaf))
+            return trees.map_leaves(m, first, lambda leaf: _reshaped(m, leaf))
         case Plain.TREE_MAP:
             return _tree_map(m, args)
         case Plain.TREE_LEAVES:
@@ -227,4 +229,4 @@ def _tree_map(m: Machine, args: Args) -> v.Value:
             return replace(result, tree=True)
         return result
 
-    return tracing.map_leaves(m, tree, apply)
+    return trees.map_leaves(m, tree, apply)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from jaxlint.analysis import library
 from jaxlint.analysis import values as v
 from jaxlint.analysis.graph import Over
-from jaxlint.analysis.link import arrays, attributes, calls, containers, tracing
+from jaxlint.analysis.link import arrays, attributes, calls, containers, crossings, tracing
 from jaxlint.analysis.link.machine import Args, Machine
 
 _VIEWS = frozenset({"items", "values", "keys"})
@@ -94,7 +94,7 @@ def _of_network(m: Machine, network: v.Value, name: str, args: Args) -> v.Value:
     if name != "apply":
         tracing.presume_traced(m, forward, inputs)
         return arrays.weights(m, v.Origin.INITIALISED, args.site)
-    tracing.note_capture(m, args.first, args, as_weights=True)
+    crossings.note_capture(m, args.first, args, as_weights=True)
     for value in args.positional[1:]:
         arrays.reach_device(m, value, args)
     if isinstance(forward, v.Bound | v.Either):

@@ -138,9 +138,9 @@ def _fold(name: str, constants: list[v.Const]) -> v.Value:
     if name not in _FOLDS or not (comparing or all(isinstance(n, int | float) for n in numbers)):
         return v.Scalar()
     exponent = numbers[-1]
-    if name in ("Power", "LeftShift") and isinstance(exponent, int | float):
-        if abs(exponent) > _LARGEST_EXPONENT:
-            return v.Scalar()
+    is_huge = isinstance(exponent, int | float) and abs(exponent) > _LARGEST_EXPONENT
+    if is_huge and name in ("Power", "LeftShift"):
+        return v.Scalar()
     try:
         result = _FOLDS[name](*numbers)
     except (ArithmeticError, TypeError, ValueError):

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import takewhile
 
-from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
-from jaxlint.analysis.behaviours import Jit, Trait, Transform
-from jaxlint.analysis.facts import Capture, Compile, Escape, Novelty
+from jaxlint.analysis.behaviours import Jit, Transform
+from jaxlint.analysis.facts import Compile, Novelty
 from jaxlint.analysis.graph import Context, Kind, Site
-from jaxlint.analysis.link import arrays, calls, classes, containers, keys
+from jaxlint.analysis.link import arrays, calls, classes, containers, keys, trees
 from jaxlint.analysis.link.machine import Args, Machine, Mode, Position
-
-_TREE_DEPTH = 3
-_WIDEST_TREE = 24
 
 
 def jit(m: Machine, api: str, behaviour: Jit, args: Args) -> v.Value:
@@ -128,13 +124,13 @@ def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
         keywords = dict(zip(args.keywords, inner[count:], strict=True))
         traced = Args(args.site, tuple(inner[:count]), keywords, args.open, args.follows)
         result = calls.call(m, wrapper.func, traced)
-    return map_leaves(m, result, lambda leaf: _output(m, leaf, compiled=True))
+    return trees.map_leaves(m, result, lambda leaf: _output(m, leaf, compiled=True))
 
 
 def _traced_argument(m: Machine, wrapper: v.Jitted, value: v.Value, trace: Context) -> v.Value:
     if wrapper.static is None:
         return v.UNKNOWN
-    return as_tracer(m, value, trace, inside_tree=wrapper.jit.filters)
+    return trees.as_tracer(m, value, trace, inside_tree=wrapper.jit.filters)
 
 
 def _parameter_names(function: v.Value) -> list[str]:
@@ -157,32 +153,6 @@ def _required(function: v.Value) -> list[str]:
     return list(takewhile(lambda name: name not in given, _parameter_names(function)))
 
 
-def as_tracer(m: Machine, value: v.Value, trace: Context, inside_tree: bool = False) -> v.Value:
-    """What a traced function sees of an argument. `inside_tree`, only arrays are sure to be traced."""
-
-    def leaf(part: v.Value) -> v.Value:
-        if isinstance(part, v.Array):
-            return v.Array(shape=part.shape, tree=part.tree, trace=trace, born=m.tick())
-        if isinstance(part, v.Instance):
-            if part.twin is None:
-                part.twin = v.Instance(part.cls, part.attributes.copy(), abstract=part.abstract)
-                part.twin.twin = part.twin
-            part.twin.trace, part.twin.born = trace, m.tick()
-            return part.twin
-        if isinstance(part, v.Partial):
-            held = tuple(as_tracer(m, arg, trace, True) for arg in part.args)
-            return v.Partial(part.func, held, {}, part.pytree, born=m.tick())
-        if isinstance(part, v.Unknown | v.External) and inside_tree:
-            return v.UNKNOWN
-        if isinstance(part, v.Unknown | v.External):
-            return v.Array(tree=True, trace=trace, born=m.tick())
-        if isinstance(part, v.Const | v.Scalar) and part is not v.NONE and not inside_tree:
-            return v.Array(shape=(), trace=trace, born=m.tick())
-        return part
-
-    return map_leaves(m, value, leaf, records=False)
-
-
 def _output(m: Machine, leaf: v.Value, compiled: bool = False, batched: bool = False) -> v.Value:
     if isinstance(leaf, v.Array):
         result = arrays.fresh(m, (), None if batched else leaf.shape, tree=leaf.tree)
@@ -197,40 +167,6 @@ def _output(m: Machine, leaf: v.Value, compiled: bool = False, batched: bool = F
     result.compiled = compiled
     result.trace = m.here.trace
     return result
-
-
-def map_leaves(
-    m: Machine,
-    tree: v.Value,
-    function: Callable[[v.Value], v.Value],
-    records: bool = True,
-    depth: int = _TREE_DEPTH,
-) -> v.Value:
-    """A tree like `tree`, with `function` of each leaf."""
-
-    def inner(value: v.Value) -> v.Value:
-        return map_leaves(m, value, function, records, depth - 1)
-
-    is_record = records and isinstance(tree, v.Instance) and Trait.RECORD in tree.cls.traits
-    if not isinstance(tree, v.Tuple | v.Box | v.Either) and not is_record:
-        return function(tree)
-    if depth == 0 or (isinstance(tree, v.Box) and len(tree.entries) > _WIDEST_TREE):
-        return function(v.UNKNOWN)
-    if isinstance(tree, v.Tuple):
-        return v.Tuple(tuple([inner(item) for item in tree.items]))
-    if isinstance(tree, v.Either):
-        return v.join(*[inner(option) for option in tree.options])
-    if isinstance(tree, v.Box):
-        box = containers.new_box(m, tree.mapping)
-        box.entries = {key: inner(value) for key, value in list(tree.entries.items())}
-        box.rest, box.over = inner(tree.rest) if tree.rest else None, tree.over
-        return box
-    assert isinstance(tree, v.Instance)
-    held = {
-        name: value if keys.is_static_field(m, tree.cls, name) else inner(value)
-        for name, value in list(tree.attributes.items())
-    }
-    return v.Instance(tree.cls, held, born=m.tick())
 
 
 def call_transformed(m: Machine, wrapper: v.Transformed, args: Args) -> v.Value:
@@ -248,21 +184,23 @@ def call_transformed(m: Machine, wrapper: v.Transformed, args: Args) -> v.Value:
             m.here.under |= {"grad" if differentiates else effect}
         count = 1 if differentiates else len(args.positional)
         traced = [
-            as_tracer(m, value, trace, effect == "trace") for value in args.positional[:count]
+            trees.as_tracer(m, value, trace, effect == "trace") for value in args.positional[:count]
         ]
         if not differentiates:
-            traced = [map_leaves(m, value, _any_shape, records=False) for value in traced]
+            traced = [trees.map_leaves(m, value, _any_shape, records=False) for value in traced]
         inner = replace(args, positional=(*traced, *args.positional[count:]), node=None)
         result = calls.call(m, wrapper.func, inner)
     if effect == "trace":
         return m.unknown()
     if not differentiates:
-        return map_leaves(m, result, lambda leaf: _output(m, leaf, batched=True))
+        return trees.map_leaves(m, result, lambda leaf: _output(m, leaf, batched=True))
     gradient, loss = _output(m, v.UNKNOWN), _output(m, v.Array(shape=()))
     if not wrapper.has_aux:
         return gradient if effect == "grad" else v.Tuple((loss, gradient))
     pair = containers.sequence(result) or ()
-    aux = map_leaves(m, pair[1] if len(pair) == 2 else v.UNKNOWN, lambda leaf: _output(m, leaf))
+    aux = trees.map_leaves(
+        m, pair[1] if len(pair) == 2 else v.UNKNOWN, lambda leaf: _output(m, leaf)
+    )
     return v.Tuple((gradient, aux) if effect == "grad" else (v.Tuple((loss, aux)), gradient))
 
 
@@ -274,7 +212,7 @@ def trace_blind(m: Machine, function: v.Value, args: Args) -> None:
     """Trace a function with arguments of which only this is known: they are tracers."""
     for option in _traceable(function):
         with _tracing(m, args.site, compiles=True) as trace:
-            tracers = [as_tracer(m, v.UNKNOWN, trace) for _ in _required(option)]
+            tracers = [trees.as_tracer(m, v.UNKNOWN, trace) for _ in _required(option)]
             calls.call(m, option, args.instead(*tracers, open=True))
 
 
@@ -311,64 +249,3 @@ def trace_unused(m: Machine, wrapper: v.Jitted | v.Transformed, position: Positi
         called_in, ran, shown = list(wrapper.called_in), wrapper.ran, here.activation.shows_eager
         call_jitted(m, wrapper, Args(wrapper.site, tuple(given), open=True))
         wrapper.called_in, wrapper.ran, here.activation.shows_eager = called_in, ran, shown
-
-
-def note_capture(
-    m: Machine, value: v.Value, args: Args, label: str = "", as_weights: bool = False
-) -> None:
-    """Record that traced code computes on `value`, if that was made before the trace began."""
-    trace = m.here.trace
-    if trace is None or m.here.mode is not Mode.TRACED:
-        return
-    for part in v.parts(value, 2):
-        concrete = isinstance(part, v.Array) and part.trace is None
-        if (concrete or (as_weights and isinstance(part, v.Unknown))) and m.outlives(part, trace):
-            name = label or _label(value, args)
-            m.facts.captures.append(
-                Capture(
-                    args.site,
-                    m.here.context,
-                    part,
-                    0 if part.born in m.stand_ins else part.born,
-                    name,
-                    as_weights,
-                )
-            )
-
-
-def _label(value: v.Value, args: Args) -> str:
-    """How the call spells one of its arguments."""
-    if args.node is None or args.open:
-        return ""
-    nodes = (*args.node.args, *(expr for _, expr in args.node.keywords))
-    return next(
-        (s.spell(n) for n, given in zip(nodes, args.all, strict=False) if given is value), ""
-    )
-
-
-def note_escape(
-    m: Machine,
-    holder: v.Value | v.Frame,
-    value: v.Value,
-    site: Site,
-    label: str,
-    keyed: bool = False,
-) -> None:
-    """Record that a tracer is stored in something that was there before its trace."""
-    if m.here.trace is None or m.dead:
-        return
-    running = [context for context in m.here.context.outwards() if context.kind is Kind.TRACE]
-    traces = (part.trace for part in v.parts(value, 2) if isinstance(part, v.Array))
-    trace = next((t for t in traces if t in running and t and m.outlives(holder, t)), None)
-    if trace is None:
-        m.facts.overwritten.add((m.here.activation, label))
-        return
-    # Under `grad` and `vmap` alone, a dict or an object of the caller's is a common scratch pad.
-    scratch = not trace.compiles and (keyed or not m.outlives(holder, running[-1]))
-    # When the real instance behind a stand-in is made is not known.
-    guessed = holder.born in m.stand_ins and not (trace.site and trace.site.path == site.path)
-    presumed = trace.parent and trace.parent.kind is Kind.PRESUMED and trace not in m.facts.wrappers
-    if not (scratch or guessed or presumed):
-        box = holder if isinstance(holder, v.Box) else None
-        m.facts.escapes.append(Escape(site, m.here.context, m.here.activation, trace, label, box))
-        m.facts.overwritten.discard((m.here.activation, label))

@@ -12,6 +12,7 @@ from typing import Any
 from .protocol import Plan, Position
 
 HOOK = "__jaxlint__"
+_Store = ast.Assign | ast.AugAssign | ast.AnnAssign
 
 
 def _position(node: ast.expr | ast.stmt) -> Position:
@@ -46,9 +47,8 @@ class _Instrumenter(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             self._tag_decorators(node)
-        elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
-            if taken := self._take(node, "container"):
-                return self._store(node, [number for number, _ in taken])
+        elif isinstance(node, _Store) and (taken := self._take(node, "container")):
+            return self._store(node, [number for number, _ in taken])
         self.generic_visit(node)
         if isinstance(node, ast.For | ast.AsyncFor | ast.While):
             return self._loop(node)
@@ -80,9 +80,7 @@ class _Instrumenter(ast.NodeTransformer):
                 result = ast.copy_location(_hook("tag", number, result), node)
         return result
 
-    def _store(
-        self, node: ast.Assign | ast.AugAssign | ast.AnnAssign, numbers: list[int]
-    ) -> list[ast.stmt]:
+    def _store(self, node: _Store, numbers: list[int]) -> list[ast.stmt]:
         """Watch the container of `d[step] = v`, `xs += [v]` or `xs = xs + [v]`."""
         self.generic_visit(node)
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]

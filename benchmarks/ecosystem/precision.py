@@ -1,0 +1,73 @@
+"""Lint the pinned projects, show how the findings differ from the accepted ones, and score them."""
+
+import argparse
+import os
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from corpus import HERE, Row, lint, read_table
+
+_PLACE = ("repo", "path", "cell", "line", "column", "code")
+_COLUMNS = (*_PLACE, "label", "reason")
+
+Key = tuple[str, ...]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clones", type=Path, help="a folder with a clone of each pinned project")
+    parser.add_argument("--only", help="just this sample, or the projects with this in their name")
+    parser.add_argument("--accept", action="store_true", help="record today's findings")
+    options = parser.parse_args()
+    pins = read_table("pins.tsv")
+    chosen = [pin for pin in pins if (options.only or "") in f"{pin['repo']} {pin['sample']}"]
+    accepted = {tuple(row[k] for k in _PLACE): row for row in read_table("labels.tsv")}
+    found, lines = _lint_all(options.clones, chosen)
+    repos = {pin["repo"] for pin in chosen}
+    gone = {key for key in accepted if key[0] in repos} - set(found)
+    new = set(found) - set(accepted)
+    for key in sorted(gone):
+        print("-", *filter(None, key), f"(labelled {accepted[key]['label'] or 'nothing'})")
+    for key in sorted(new):
+        print("+", *filter(None, key), found[key])
+    print(f"{len(found)} findings: {len(new)} new, {len(gone)} gone")
+    rows = {key: row for key, row in accepted.items() if key not in gone}
+    rows |= {key: dict(zip(_COLUMNS, (*key, "", ""), strict=True)) for key in new}
+    for sample in lines:
+        members = {pin["repo"] for pin in chosen if pin["sample"] == sample}
+        print(f"\n{sample}: {len(members)} projects, {lines[sample]:,} lines in .py files")
+        _score([row for row in rows.values() if row["repo"] in members])
+    if options.accept:
+        table = [_COLUMNS, *([rows[key][k] for k in _COLUMNS] for key in sorted(rows))]
+        text = "".join("\t".join(row) + "\n" for row in table)
+        (HERE / "labels.tsv").write_text(text, encoding="utf-8")
+    return int(bool(new or gone) and not options.accept)
+
+
+def _lint_all(clones: Path, pins: list[Row]) -> tuple[dict[Key, str], Counter[str]]:
+    """The message of each default finding, and the lines of code in each sample."""
+    found: dict[Key, str] = {}
+    lines: Counter[str] = Counter()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = pool.map(lambda pin: lint(clones, pin["repo"], pin["commit"]), pins)
+        for pin, (findings, count) in zip(pins, results, strict=True):
+            lines[pin["sample"]] += count
+            for finding in findings:
+                if finding["code"].startswith("JXL1"):
+                    place = (str(finding[key] or "") for key in _PLACE[1:])
+                    found[(pin["repo"], *place)] = finding["message"]
+    return found, lines
+
+
+def _score(rows: list[Row]) -> None:
+    print("| Rule | Findings | Labelled | True | Precision |\n|---|---|---|---|---|")
+    for code in [*sorted({row["code"] for row in rows}), "All"]:
+        labels = [row["label"] for row in rows if code in (row["code"], "All")]
+        labelled, true = sum(map(bool, labels)), labels.count("true")
+        share = f"{true / labelled:.0%}" if labelled else ""
+        print(f"| {code} | {len(labels)} | {labelled} | {true} | {share} |")
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,70 @@
+"""What crosses the edge of a trace: arrays captured from outside, and tracers stored outside."""
+
+from __future__ import annotations
+
+from jaxlint.analysis import summary as s
+from jaxlint.analysis import values as v
+from jaxlint.analysis.facts import Capture, Escape
+from jaxlint.analysis.graph import Kind, Site
+from jaxlint.analysis.link.machine import Args, Machine, Mode
+
+
+def note_capture(
+    m: Machine, value: v.Value, args: Args, label: str = "", as_weights: bool = False
+) -> None:
+    """Record that traced code computes on `value`, if that was made before the trace began."""
+    trace = m.here.trace
+    if trace is None or m.here.mode is not Mode.TRACED:
+        return
+    for part in v.parts(value, 2):
+        concrete = isinstance(part, v.Array) and part.trace is None
+        if (concrete or (as_weights and isinstance(part, v.Unknown))) and m.outlives(part, trace):
+            name = label or _label(value, args)
+            m.facts.captures.append(
+                Capture(
+                    args.site,
+                    m.here.context,
+                    part,
+                    0 if part.born in m.stand_ins else part.born,
+                    name,
+                    as_weights,
+                )
+            )
+
+
+def _label(value: v.Value, args: Args) -> str:
+    """How the call spells one of its arguments."""
+    if args.node is None or args.open:
+        return ""
+    nodes = (*args.node.args, *(expr for _, expr in args.node.keywords))
+    return next(
+        (s.spell(n) for n, given in zip(nodes, args.all, strict=False) if given is value), ""
+    )
+
+
+def note_escape(
+    m: Machine,
+    holder: v.Value | v.Frame,
+    value: v.Value,
+    site: Site,
+    label: str,
+    keyed: bool = False,
+) -> None:
+    """Record that a tracer is stored in something that was there before its trace."""
+    if m.here.trace is None or m.dead:
+        return
+    running = [context for context in m.here.context.outwards() if context.kind is Kind.TRACE]
+    traces = (part.trace for part in v.parts(value, 2) if isinstance(part, v.Array))
+    trace = next((t for t in traces if t in running and t and m.outlives(holder, t)), None)
+    if trace is None:
+        m.facts.overwritten.add((m.here.activation, label))
+        return
+    # Under `grad` and `vmap` alone, a dict or an object of the caller's is a common scratch pad.
+    scratch = not trace.compiles and (keyed or not m.outlives(holder, running[-1]))
+    # When the real instance behind a stand-in is made is not known.
+    guessed = holder.born in m.stand_ins and not (trace.site and trace.site.path == site.path)
+    presumed = trace.parent and trace.parent.kind is Kind.PRESUMED and trace not in m.facts.wrappers
+    if not (scratch or guessed or presumed):
+        box = holder if isinstance(holder, v.Box) else None
+        m.facts.escapes.append(Escape(site, m.here.context, m.here.activation, trace, label, box))
+        m.facts.overwritten.discard((m.here.activation, label))
