@@ -50,7 +50,7 @@ class Project:
         except OSError as error:
             raise SourceError(f"cannot read it: {error.strerror}") from None
         text = normalise(decode(content) if isinstance(content, bytes) else content)
-        if path.endswith(".ipynb"):
+        if path.lower().endswith(".ipynb"):
             return read_notebook(path, text, parsing.check_syntax)
         return Source(path, text)
 

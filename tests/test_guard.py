@@ -69,13 +69,15 @@ def test_reads_work_as_before(guarded):
         assert open("linked/a.txt").read() == "a" and open("latest").read() == "weights"
         assert (pathlib.Path(__file__).parent / "log.txt").read_text() == "line 1\\n"
         assert len([name for _, _, names in os.walk("ckpt") for name in names]) == 2
+        assert all(entry.is_file(follow_symlinks=False) for entry in os.scandir("data"))
+        assert str(pathlib.Path(__file__).resolve().relative_to(pathlib.Path.cwd())) == "script.py"
         assert glob.glob("data/*") == ["data/train.txt"]
     """)
 
 
 def test_writes_are_redirected_and_read_back(guarded):
     guarded("""
-        import numpy, sqlite3, tempfile
+        import bz2, numpy, sqlite3, tempfile
         for path in ("ckpt/model.bin", TOP / "work/ckpt/model.bin", "latest", "linked/a.txt",
                      "../outside/shared.txt", TOP / "outside/new.txt", __file__ + ".out"):
             pathlib.Path(path).write_text(f"new {path}")
@@ -90,7 +92,9 @@ def test_writes_are_redirected_and_read_back(guarded):
         assert [entry.path for entry in os.scandir("data")] == ["data/train.txt"]
         os.close(os.open("data/train.txt", os.O_WRONLY | os.O_TRUNC))
         os.chmod(TOP / "outside/runs", 0o700), os.utime("ckpt/old/step1.bin")
-        shutil.copytree("ckpt", TOP / "outside/copy")
+        shutil.copytree("ckpt", TOP / "outside/copy", symlinks=True)
+        assert shutil.disk_usage(TOP / "outside/copy").total
+        bz2.open(TOP / "outside/x.bz2", "wb").close()
         sqlite3.connect(TOP / "outside/db").execute("create table t (x)")
         with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile(dir=TOP):
             open(os.path.join(folder, "x"), "w").close()
@@ -143,7 +147,7 @@ def test_an_orbax_checkpoint_is_not_overwritten(guarded):
     guarded("""
         import numpy, orbax.checkpoint as ocp
         saver = ocp.PyTreeCheckpointer()
-        saver.save(os.path.abspath("ckpt"), {"w": numpy.ones(3)}, force=True)
+        saver.save(pathlib.Path(__file__).resolve().parent / "ckpt", {"w": numpy.ones(3)}, force=True)
         assert saver.restore(os.path.abspath("ckpt"))["w"].sum() == 3
     """)
 

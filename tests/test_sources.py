@@ -108,3 +108,8 @@ def test_a_malformed_notebook_is_reported(text):
 
 def test_noqa_works_in_a_cell():
     assert places(notebook("x = 1", FRESH_JIT.replace("(1.0)", "(1.0)  # noqa: JXL101"))) == []
+
+
+def test_the_case_of_a_suffix_does_not_matter(project, reported):
+    write(project, {"A.PY": FRESH_JIT, "N.IPYNB": notebook(FRESH_JIT)})
+    assert reported() == ["A.PY:4 JXL101", "N.IPYNB:4 JXL101"]

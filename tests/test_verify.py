@@ -236,3 +236,55 @@ def test_the_child_dies_with_jaxlint(tmp_path):
 
 def _command_lines():
     return [f"/proc/{name}/cmdline" for name in os.listdir("/proc") if name.isdigit()]
+
+
+def test_a_second_run_of_a_loop_does_not_pass_for_a_drain(tmp_path):
+    script = """\
+        import jax.numpy as jnp
+        def run(steps):
+            losses = []
+            for _ in range(steps):
+                losses.append(jnp.ones(2).sum())
+        run(30)
+        run(10_000_000)
+        """
+    assert verdicts(verify(tmp_path, script)[1]) == ["leaks"]
+
+
+def test_a_measured_loop_still_does_its_work_for_the_rest(tmp_path):
+    script = """\
+        import concurrent.futures, sys, threading, jax
+        def batches():
+            while True:
+                yield jax.jit(lambda: 1.0)()
+        def epoch(data):
+            for _ in range(3):
+                loss = jax.jit(lambda x: x)(next(data))
+            else:
+                return loss
+        def main():
+            data, history = batches(), []
+            for _ in range(10):
+                history.append(epoch(data))
+            for _ in range(3):
+                jax.lax.cond(True, lambda: 0, lambda: 1)
+        concurrent.futures.ThreadPoolExecutor().submit(print)
+        threading.Thread(target=main).start()
+        sys.exit(0)
+        """
+    _, results = verify(tmp_path, script)
+    assert verdicts(results) == ["recompiles", "recompiles", "leaks", "unverified"]
+    assert "before the script ended" in results[-1]["reason"]
+
+
+def test_a_capture_is_sized_however_it_is_called(tmp_path):
+    script = """\
+        import jax, jax.numpy as jnp
+        table, x = jnp.ones((512, 1024)), jnp.ones((2048, 1024))
+        late = jax.jit(lambda x, train: x @ table.T if train else x, static_argnums=1)
+        ahead = jax.jit(lambda x: x @ table.T)
+        differentiated = jax.jit(lambda x: (x @ table.T).sum())
+        late.__name__ = "late"
+        late(x, False), late(x, True), ahead.lower(x).compile()(x), jax.grad(differentiated)(x)
+        """
+    assert [result["retained_bytes"] for result in verify(tmp_path, script)[1]] == [2 << 20] * 3

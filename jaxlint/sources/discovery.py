@@ -50,7 +50,7 @@ def walk(top: str, excluded: Excluded) -> Iterator[str]:
             if is_folder:
                 if entry.name in _SKIPPED or _is_environment(entry.path):
                     continue
-            elif not entry.name.endswith(SUFFIXES) or not os.path.isfile(entry.path):
+            elif not entry.name.lower().endswith(SUFFIXES) or not os.path.isfile(entry.path):
                 continue
             verdicts = (ignore.verdict(entry.path, is_folder) for ignore in reversed(ignores))
             if next((v for v in verdicts if v is not None), False) or excluded(

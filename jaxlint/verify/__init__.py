@@ -77,10 +77,9 @@ def _measure(
         refused = printable("; ".join(report["refused"]))
         print(f"  The guard refused to: {refused}", file=sys.stderr)
     seen = dict(enumerate(report["observations"]))
-    for number, (finding, target) in enumerate(zip(findings, targets, strict=True)):
+    for number, target in enumerate(targets):
         if options.device and report["device"] not in (None, options.device):
             reason = f"the script chose the {report['device']}, not the {options.device}"
             yield Verification("unverified", reason, report["device"], report["jax"])
         else:
-            per_run = finding.code == "JXL903"
-            yield verdicts.judge(target, seen.get(number), report, options.timeout, per_run)
+            yield verdicts.judge(target, seen.get(number), report, options.timeout)

@@ -31,6 +31,7 @@ def make_plan(
                 "site": _mark(target.site, sources),
                 "loop": loops.index(target.loop) if target.loop else None,
                 "within": [loops.index(loop) for loop in target.within if loop in loops],
+                "large_array_bytes": target.large_array_bytes,
             }
             for target in targets
         ],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from jaxlint.findings import Rates, Target, Verification, format_bytes, plural
 from jaxlint.verify.probe.protocol import ENOUGH, WARM_UP, Observation, Report, Sample
@@ -13,38 +13,41 @@ _FEWEST_RISES = 3
 """How often a count must rise in the later half of a run. One extra compile is no trend."""
 
 
-def judge(
-    target: Target,
-    seen: Observation | None,
-    report: Report,
-    timeout: float,
-    per_run: bool,
-) -> Verification:
-    """`per_run` judges each run of the loop apart, for a container that is dropped after each."""
+def judge(target: Target, seen: Observation | None, report: Report, timeout: float) -> Verification:
     base = Verification("unverified", device=report["device"], jax=report["jax"])
     if seen is None or not seen["hits"]:
         return replace(base, reason=_shortfall("the flagged code was not reached", report, timeout))
     if seen["problem"]:
         return replace(base, reason=seen["problem"])
-    if target.loop is None:
-        return _judge_retained(base, target, seen["retained_bytes"], seen["copied"]) or replace(
-            base, reason=_shortfall("it could not be sized", report, timeout)
-        )
-    samples = [Sample(*sample) for sample in seen["samples"]]
-    if per_run and samples:
-        samples = max((list(run) for _, run in groupby(samples, lambda s: s.runs)), key=len)
-    if len(samples) < WARM_UP + ENOUGH:
+    samples = _longest_life([Sample(*sample) for sample in seen["samples"]])
+    if seen["retained_bytes"] is not None:
+        result = _judge_retained(base, target, seen["retained_bytes"], seen["copied"])
+    elif len(samples) >= WARM_UP + ENOUGH:
+        result = _judge_series(base, samples[WARM_UP - 1 :])
+    else:
         times = plural(len(samples), "time")
-        reached = f"its loop reached it only {times} of the {WARM_UP + ENOUGH} that a verdict needs"
-        return replace(base, reason=_shortfall(reached, report, timeout))
-    return _judge_series(base, samples[WARM_UP - 1 :])
+        few = f"its loop reached it only {times} of the {WARM_UP + ENOUGH} that a verdict needs"
+        what = few if target.loop else "it could not be sized"
+        return replace(base, reason=_shortfall(what, report, timeout))
+    if result.verdict == "refuted" and seen["disturbed"]:
+        reason = "it did not show, but jaxlint had cut another loop short; verify it on its own"
+        return replace(base, reason=reason)
+    return result
+
+
+def _longest_life(samples: list[Sample]) -> list[Sample]:
+    """The samples of one container, where each run of the loop starts a new one."""
+    lives = [samples[:1]]
+    for before, after in pairwise(samples):
+        if after.runs != before.runs and (after.arrays or 0) < (before.arrays or 0):
+            lives.append([])
+        lives[-1].append(after)
+    return max(lives, key=lambda life: life[-1].passes - life[0].passes if life else 0)
 
 
 def _judge_retained(
-    base: Verification, target: Target, size: int | None, copied: bool | None
-) -> Verification | None:
-    if size is None:
-        return None
+    base: Verification, target: Target, size: int, copied: bool | None
+) -> Verification:
     base = replace(base, retained_bytes=size, copied=copied)
     if target.measure == "breakpoint":
         reason = None if size else "it pinned no array here, but is still a leftover"

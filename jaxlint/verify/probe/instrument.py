@@ -103,11 +103,17 @@ class _Instrumenter(ast.NodeTransformer):
                     ast.copy_location(made, node)
         return [node, *after]
 
-    def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> ast.stmt | list[ast.stmt]:
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> ast.stmt:
         number = self._loops.get((node.lineno, node.col_offset))
         if number is None:
             return node
-        node.body.insert(0, ast.If(_hook("next_pass", number), [ast.Break()], []))
+        # Ending a generator early would starve its consumer.
+        if not any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node)):
+            if isinstance(node, ast.While):
+                node.test = ast.BoolOp(ast.And(), [_hook("goes_on", number), node.test])
+            elif isinstance(node, ast.For):
+                node.iter = _hook("while_it_goes_on", number, node.iter)
+        node.body.insert(0, ast.Expr(_hook("next_pass", number)))
         guarded = ast.Try([node], [], [], [ast.Expr(_hook("leave", number))])
         return ast.copy_location(guarded, node)
 

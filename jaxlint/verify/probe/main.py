@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-import asyncio
 import builtins
 import inspect
 import io
 import json
 import os
+import re
 import signal
 import sys
 import threading
@@ -48,25 +48,31 @@ def main(plan_file: str) -> None:
     setattr(builtins, instrument.HOOK, session)
     instrument.instrument_imports(plan)
     sys.stdin = _ContinuingInput()
-    sys.argv = [plan["script"], *plan["arguments"]]
-    sys.path.insert(0, os.path.dirname(os.path.realpath(plan["script"])))
-    guard.install(plan["scratch"], refused)
+    folder = os.path.dirname(os.path.realpath(plan["script"]))
+    name = os.path.basename(os.path.realpath(plan["script"]))
+    # The script finds itself in the shadow, so that the paths it derives lead there too.
+    folder = guard.install(plan["scratch"], folder, refused)
+    sys.argv = [os.path.join(folder, name), *plan["arguments"]]
+    sys.path.insert(0, folder)
     _start_clock(plan, session)
     session.save("running")
-    session.finish(*_run(plan), None)
+    ending, cause = _run(plan)
+    if ending == "finished":
+        # Wait for the script's threads, as Python does at exit.
+        threading._shutdown()  # type: ignore[attr-defined]
+    session.finish(ending, cause, None)
 
 
 def _run(plan: Plan) -> tuple[Ending, str | None]:
     module = sys.modules["__main__"] = types.ModuleType("__main__")
-    module.__file__ = plan["script"]
+    module.__file__ = sys.argv[0]
     try:
         code = instrument.instrumented(plan, plan["script"], ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
         result = eval(code, module.__dict__)
         if inspect.iscoroutine(result):
+            import asyncio
+
             asyncio.run(result)
-        for thread in threading.enumerate():
-            if not thread.daemon and thread is not threading.current_thread():
-                thread.join()
     except SystemExit as request:
         if request.code not in (None, 0):
             return "crashed", f"it called exit({request.code!r})"
@@ -78,6 +84,8 @@ def _run(plan: Plan) -> tuple[Ending, str | None]:
 def _describe(error: BaseException, plan: Plan) -> str:
     message = str(error).strip().partition("\n")[0][:300]
     cause = f"{type(error).__name__}: {message}" if message else type(error).__name__
+    if "jaxlint" not in cause and re.search("permission.denied", str(error), re.IGNORECASE):
+        cause += "; the guard refuses native writes to absolute paths, so try a relative one"
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if frame.filename in plan["texts"]]
     return f"{cause} ({os.path.basename(own[-1].filename)}:{own[-1].lineno})" if own else cause

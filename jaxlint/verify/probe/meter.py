@@ -108,11 +108,24 @@ def arrays_in(roots: Iterable[object], depth: int = 8) -> Iterator[Any]:
         level = inner
 
 
+def _is_traceable(leaf: object) -> bool:
+    return isinstance(leaf, jax().Array | jax().core.Tracer | sys.modules["numpy"].ndarray)
+
+
+def signature(args: Any, kwargs: Any) -> tuple[object, ...]:
+    """What may tell one trace of a call from another: all but the arrays' contents."""
+    leaves = jax().tree_util.tree_leaves((args, kwargs))
+    plain = int | str | None
+    return tuple(
+        leaf.shape if _is_traceable(leaf) else leaf if isinstance(leaf, plain) else type(leaf)
+        for leaf in leaves
+    )
+
+
 def captured(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[int, bool | None]:
     """The bytes of the constants in the function's trace, and whether this JAX copies them."""
-    ndarray = sys.modules["numpy"].ndarray
     leaves, tree = jax().tree_util.tree_flatten((args, kwargs))
-    traced = [n for n, leaf in enumerate(leaves) if is_array(leaf) or isinstance(leaf, ndarray)]
+    traced = [n for n, leaf in enumerate(leaves) if _is_traceable(leaf)]
 
     def call(*tracers: object) -> object:
         given = dict(zip(traced, tracers, strict=True))
@@ -141,7 +154,7 @@ def _constants(value: Any) -> Iterator[Any]:
         literals = [getattr(v, "val", None) for eqn in value.eqns for v in eqn.invars]
         literals += [getattr(v, "val", None) for v in getattr(value, "outvars", ())]
         for constant in (*getattr(value, "consts", ()), *literals):
-            if getattr(constant, "ndim", 0):
+            if getattr(constant, "ndim", 0) and not isinstance(constant, jax().core.Tracer):
                 yield constant
         for eqn in value.eqns:
             yield from _constants(list(eqn.params.values()))

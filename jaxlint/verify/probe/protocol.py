@@ -24,6 +24,7 @@ class Watch(TypedDict):
     loop: int | None
     """An index into the plan's loops."""
     within: list[int]
+    large_array_bytes: int
 
 
 class Plan(TypedDict):
@@ -59,6 +60,8 @@ class Observation(TypedDict):
     retained_bytes: int | None
     copied: bool | None
     problem: str | None
+    disturbed: bool
+    """Whether another loop was cut short before this was measured."""
 
 
 class Report(TypedDict):

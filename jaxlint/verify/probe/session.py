@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Literal, NoReturn
 
-from . import meter
+from . import meter, protocol
 from .protocol import Plan, Report
 from .watches import (
     BreakpointWatch,
@@ -27,6 +27,8 @@ from .watches import (
 
 Ending = Literal["running", "enough", "finished", "crashed", "timeout"]
 _SAVE_SECONDS = 1.0
+_CUT_SECONDS = (3.0, 0.5)
+"""How long a loop that is done with may go on: at first, and once any loop has been cut."""
 _RETURN_SECONDS = (0.5, 10.0)
 """How long after a breakpoint to wait if its callers have returned, and if they have not."""
 
@@ -35,22 +37,24 @@ class Session:
     def __init__(self, plan: Plan, refused: list[str]) -> None:
         self._plan = plan
         self._refused = refused
-        self._watches = [self._make(n, w["measure"]) for n, w in enumerate(plan["watches"])]
+        self._watches = [self._make(n, w) for n, w in enumerate(plan["watches"])]
         self._by_loop: dict[int | None, list[LoopWatch]] = {}
         for watch, planned in zip(self._watches, plan["watches"], strict=True):
             if isinstance(watch, LoopWatch):
                 self._by_loop.setdefault(planned["loop"], []).append(watch)
         self._passes: Counter[int] = Counter()
         self._runs: Counter[int] = Counter()
+        self._idle_since: dict[int, float] = {}
         self._cut_short = False
         self._saved = 0.0
         self._process = os.getpid()
         self._finishing = threading.RLock()
         self._finished = False
 
-    def _make(self, number: int, measure: str) -> Watch:
+    def _make(self, number: int, planned: protocol.Watch) -> Watch:
+        measure = planned["measure"]
         if measure == "capture":
-            return CaptureWatch(number, self._stop_if_done)
+            return CaptureWatch(number, planned["large_array_bytes"], self._stop_if_done)
         if measure == "breakpoint":
             return BreakpointWatch(number)
         return ContainerWatch(number) if measure == "container" else CompileWatch(number)
@@ -61,27 +65,44 @@ class Session:
     def tag(self, number: int, value: Any) -> Any:
         return self._watches[number].tag(value)
 
-    def next_pass(self, loop: int) -> bool:
-        """Called as a pass begins. True if the loop should be left, to reach other findings."""
+    def next_pass(self, loop: int) -> None:
         self._boundary(loop, last=False)
         self._passes[loop] += 1
-        watches = self._by_loop.get(loop)
-        if not watches or not all(watch.done for watch in watches):
-            return False
-        planned = zip(self._watches, self._plan["watches"], strict=True)
-        needed = any(loop in p["within"] and self._waits(w) for w, p in planned)
-        self._cut_short |= not needed
-        return not needed
+
+    def goes_on(self, loop: int) -> bool:
+        """False if a loop that is done with keeps the script from the findings beyond it.
+
+        Leaving a loop changes what the script computes, so one that ends soon is let be.
+        """
+        if not all(watch.done for watch in self._by_loop.get(loop, ())):
+            return True
+        waited = time.monotonic() - self._idle_since.setdefault(loop, time.monotonic())
+        if waited < _CUT_SECONDS[self._cut_short]:
+            return True
+        planned = list(zip(self._watches, self._plan["watches"], strict=True))
+        if any(loop in plan["within"] and self._waits(watch) for watch, plan in planned):
+            return True
+        self._cut_short = True
+        for watch in self._watches:
+            watch.disturbed |= not watch.done
+        return False
+
+    def while_it_goes_on(self, loop: int, iterable: Iterable[Any]) -> Iterator[Any]:
+        for item in iterable:
+            yield item
+            del item
+            if not self.goes_on(loop):
+                break
 
     def leave(self, loop: int) -> None:
         if sys.exception() is None:
             self._boundary(loop, last=True)
         self._runs[loop] += 1
+        self._idle_since.pop(loop, None)
 
     def passes(self, loop: int, iterable: Iterable[Any]) -> Iterator[Any]:
-        for item in iterable:
-            if self.next_pass(loop):
-                break
+        for item in self.while_it_goes_on(loop, iterable):
+            self.next_pass(loop)
             yield item
         self.leave(loop)
 

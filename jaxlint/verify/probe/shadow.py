@@ -58,7 +58,7 @@ class Shadow:
         return any(is_within(path, folder) for folder in (self.scratch, *_UNSHADOWED))
 
     def enter(self, folder: str, copy: bool) -> str:
-        """Lay out the shadow of the working directory, and give its path.
+        """Lay out the shadow of a directory to work in, and give its path.
 
         With `copy`, as many files are copied as is cheap, so that native code which writes through
         a relative path does not follow a mirror.
@@ -77,7 +77,8 @@ class Shadow:
                             queue.append(entry.path)
                     elif entry.is_file(follow_symlinks=False) and entry.stat().st_size <= budget:
                         budget -= entry.stat().st_size
-                        _copy_in(self.root + entry.path)
+                        if _mirrored(self.root + entry.path):
+                            _copy_in(self.root + entry.path)
         return shadow
 
     def _real(self, path: str) -> str | None:
@@ -103,15 +104,6 @@ class Shadow:
         """The real thing, if `path` is a mirror, so that a mirror is not taken for a link."""
         with self.working():
             return _mirrored(path) or path
-
-    def prepare_listing(self, path: str) -> None:
-        """Open up the directories in a shadow, since a walk would not follow their mirrors."""
-        if is_within(os.path.abspath(path), self.root):
-            with self._lock, self.working(), suppress(OSError):
-                folder = self._open_up(self._resolve(self._real(path) or "/", follow=True))
-                for entry in list(os.scandir(folder)):
-                    if entry.is_symlink():
-                        self._open_directory(entry.path)
 
     def for_change(self, path: str, follow: bool, keep: bool) -> str:
         """Where to change `path`.

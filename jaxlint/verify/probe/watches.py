@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import operator
 import os
 import sys
 import threading
@@ -35,6 +36,7 @@ class Watch:
         self.retained_bytes: int | None = None
         self.copied: bool | None = None
         self.problem: str | None = None
+        self.disturbed = False
         self.done = False
 
     def tag(self, value: Any) -> Any:
@@ -52,6 +54,7 @@ class Watch:
             "retained_bytes": self.retained_bytes,
             "copied": self.copied,
             "problem": self.problem,
+            "disturbed": self.disturbed,
         }
 
 
@@ -61,6 +64,7 @@ class LoopWatch(Watch):
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self._hits_seen = 0
+        self._run = (0, 0)
         self._passes_with_hit = 0
 
     def counts(self) -> tuple[int | None, int | None, int | None, int | None]:
@@ -69,6 +73,12 @@ class LoopWatch(Watch):
 
     def patient(self) -> bool:
         return False
+
+    def _is_young(self, passes: int, runs: int) -> bool:
+        """Whether the loop has only just been entered again, perhaps with a new container."""
+        if runs != self._run[0]:
+            self._run = (runs, passes)
+        return runs < _PLENTY and passes - self._run[1] < WARM_UP + ENOUGH
 
     def boundary(self, passes: int, runs: int, last: bool) -> None:
         if self.done or self.hits == self._hits_seen:
@@ -79,7 +89,13 @@ class LoopWatch(Watch):
         slow = time.monotonic() - self.first_hit > _SLOW_SECONDS
         self.done = (measured >= _PLENTY and not self.patient()) or (slow and measured >= ENOUGH)
         # Samples thin out as they get dearer, which keeps their total cost linear.
-        if last or self.done or measured <= _PLENTY or passes >= 1.1 * self.samples[-1].passes:
+        if (
+            last
+            or self.done
+            or measured <= _PLENTY
+            or self._is_young(passes, runs)
+            or passes >= 1.1 * self.samples[-1].passes
+        ):
             if not self.samples:
                 gc.collect()
                 gc.freeze()
@@ -94,8 +110,17 @@ class Proxy:
     __slots__ = ("__weakref__", "_jaxlint_around", "_jaxlint_target")
 
     def __init__(self, target: Any, around: Callable[..., Any]) -> None:
-        self._jaxlint_target = target
-        self._jaxlint_around = around
+        object.__setattr__(self, "_jaxlint_target", target)
+        object.__setattr__(self, "_jaxlint_around", around)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._jaxlint_target, name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, ([self._jaxlint_target], 0)
+
+    def __deepcopy__(self, memo: object) -> Proxy:
+        return self
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._jaxlint_around(self._jaxlint_target, args, kwargs)
@@ -193,29 +218,40 @@ class ContainerWatch(LoopWatch):
 
 
 class CaptureWatch(Watch):
-    """Sizes the constants of the flagged function, at its first call."""
+    """Sizes the constants of the flagged function. Other static arguments may capture more."""
 
-    def __init__(self, number: int, measured: Callable[[], None]) -> None:
+    def __init__(self, number: int, large: int, measured: Callable[[], None]) -> None:
         super().__init__(number)
+        self._large = large
         self._measured = measured
+        self._signatures: set[object] = set()
 
     def tag(self, value: Any) -> Any:
-        return Proxy(value, self._around)
+        return Proxy(value, functools.partial(self._around, value))
 
-    def _around(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    def _around(self, wrapper: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         result = function(*args, **kwargs)
-        if not self.hits and getattr(function, "__name__", "") != "compile":
+        if not self.done and getattr(function, "__name__", "") != "compile":
             self.hit()
-            try:
-                self.retained_bytes, self.copied = meter.captured(function, args, kwargs)
-            except Exception as error:
-                first_line = str(error).partition("\n")[0]
-                self.problem = (
-                    f"its constants could not be read: {type(error).__name__}: {first_line}"
-                )
-            self.done = True
+            signature = (id(wrapper), meter.signature(args, kwargs))
+            if signature not in self._signatures and len(self._signatures) < _HITS_REMEMBERED:
+                self._signatures.add(signature)
+                self._measure(wrapper, args, kwargs)
+            is_large = (self.retained_bytes or 0) > self._large
+            watched = time.monotonic() - self.first_hit > _SLOW_SECONDS and self.hits > _PLENTY
+            self.done = is_large or watched or self.problem is not None
             self._measured()
         return result
+
+    def _measure(self, wrapper: Any, args: Any, kwargs: Any) -> None:
+        try:
+            size, copied = meter.captured(wrapper, args, kwargs)
+        except Exception as error:
+            first_line = str(error).partition("\n")[0]
+            self.problem = f"its constants could not be read: {type(error).__name__}: {first_line}"
+        else:
+            if size >= (self.retained_bytes or 0):
+                self.retained_bytes, self.copied = size, copied
 
 
 class BreakpointWatch(Watch):
