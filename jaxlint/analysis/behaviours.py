@@ -88,6 +88,7 @@ class Plain(Enum):
     CONCATENATES = auto()
     CONVERTS = auto()
     """`array` and `asarray`."""
+    GRID = auto()
     NO_ARRAY = auto()
     TO_HOST = auto()
     TO_DEVICE = auto()
@@ -111,6 +112,7 @@ class Plain(Enum):
     """Logs or times, which shows that its caller is not traced."""
     PLOTS = auto()
     DISABLES_JIT = auto()
+    COMPUTES_AT_ONCE = auto()
 
 
 class Trait(Flag):

@@ -27,6 +27,8 @@ class Kind(Enum):
     LOOP = auto()
     ONCE = auto()
     """Cached or lazily initialised: the loops around it do not repeat it."""
+    BRANCH = auto()
+    """It looked like lazy initialisation, and was not."""
     TRACE = auto()
     """Under a JAX transform."""
     PRESUMED = auto()
@@ -66,6 +68,8 @@ class Context:
     """The ways in. The first is the one by which the linker came."""
     children: list[Context] = field(default_factory=list)
     ended: int = 0
+    renewed_by: Reach | None = None
+    """For lazy initialisation on an instance: where that instance is made."""
     over: Over = Over.UNKNOWN
     counts: bool = False
     """For a loop: whether its passes count as repetition. A test's or a layer stack's do not."""
@@ -161,8 +165,8 @@ def loops_around(start: Reach) -> Iterator[Reach]:
             continue
         if context.counts:
             yield reach
-        for edge in context.edges:
-            outer = reach.through(edge)
+        renewal = context.renewed_by
+        for outer in [renewal] if renewal else map(reach.through, context.edges):
             if (outer.context, outer.follows) not in seen:
                 seen.add((outer.context, outer.follows))
                 queue.append(outer)
@@ -193,6 +197,8 @@ def settle(roots: list[Context]) -> None:
             live += reached
     _spread((context for context in live if context.shows_eager), "eager", Kind.OPAQUE)
     _spread((context for context in live if context.counts), "repeated", Kind.ONCE)
+    renewed = [c for c in live if c.renewed_by and c.renewed_by.context.repeated]
+    _spread(renewed, "repeated", Kind.ONCE)
     inner = [context for context in live if context.counts and context.over is Over.STEPS]
     while inner:
         for edge in inner.pop().edges:

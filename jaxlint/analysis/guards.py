@@ -18,8 +18,25 @@ def guard(test: s.Expr, outcome: bool, body: s.Block, remembered: Collection[str
         lowered = place == flag and isinstance(value, s.Constant) and not value.value
         if place in missing or lowered:
             lasting = inside or "." in place or place in remembered
-            return (s.Once(body, None if lasting else place),)
+            return (s.Once(body, None if lasting else place, place if "." in place else None),)
+    attributes = sorted(place for place in missing if place and place.count(".") == 1)
+    calls = [x.value for x in body if isinstance(x, s.Evaluate) and isinstance(x.value, s.Call)]
+    for place in attributes:
+        if any(s.spell(call.func).startswith(place.partition(".")[0] + ".") for call in calls):
+            return (s.Once(body, None, place, indirect=True),)
     return body
+
+
+def guard_default(statement: s.Assign, remembered: Collection[str]) -> s.Block:
+    """Guard `x = x or make()` and `x = make() if x is None else x`."""
+    match statement.value:
+        case s.Operation("Or", (test, _)):
+            return guard(test, False, (statement,), remembered)
+        case s.Choice(test, then, otherwise) if s.dotted(statement.targets[0]):
+            kept = s.dotted(statement.targets[0])
+            if kept in (s.dotted(then), s.dotted(otherwise)):
+                return guard(test, kept == s.dotted(otherwise), (statement,), remembered)
+    return (statement,)
 
 
 def guard_rest(statements: list[s.Statement], remembered: Collection[str]) -> s.Block:

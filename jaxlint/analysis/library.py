@@ -108,6 +108,7 @@ _ENTRIES: dict[str, Behaviour] = {
     "optax.GradientTransformation{,ExtraArgs}": Traces(),
     "{jax.tree_util,equinox}.Partial": Plain.PYTREE_PARTIAL,
     "jax.debug.breakpoint": Plain.BREAKPOINT,
+    "jax.ensure_compile_time_eval": Plain.COMPUTES_AT_ONCE,
     "jax.disable_jit": Plain.DISABLES_JIT,
     "jax.lax.{psum,pmean,pmax,pmin,all_gather,ppermute,axis_index}": Plain.ONLY_TRACED,
     "haiku.{get_parameter,get_state,next_rng_key,Linear,Conv2D,nets.MLP}": Plain.ONLY_TRACED,
@@ -123,6 +124,8 @@ _ENTRIES: dict[str, Behaviour] = {
     ),
     "jax.random.bernoulli": Maker(Arg(2, "shape"), itemsize=1),
     "jax.random.truncated_normal": Maker(Arg(3, "shape"), dtype=4),
+    "jax.lax.dynamic_slice": Maker(Arg(2, "slice_sizes")),
+    "{jax.numpy,numpy}.meshgrid": Plain.GRID,
     "jax.random.split": Maker(Arg(1, "num"), itemsize=8),
     "numpy.random.{rand,randn}": Maker("dimensions"),
     "numpy.random{,.Generator()}.{random,standard_normal}": Maker(Arg(0, "size"), dtype=1),
@@ -286,7 +289,8 @@ def namespace(path: str) -> str | None:
     """ "jax" or "numpy" if calling `path` gives one of their arrays."""
     if path.startswith(_NO_ARRAY_NAMESPACES):
         return None
-    if path.startswith(_DEVICE_NAMESPACES) and "()" not in path:
+    is_loss = path.startswith("optax.") and re.search(r"loss|entropy|error", path)
+    if (is_loss or path.startswith(_DEVICE_NAMESPACES)) and "()" not in path:
         return "jax"
     return "numpy" if path.startswith("numpy.") else None
 

@@ -117,7 +117,11 @@ class _Lowering(ExpressionLowering):
             case (target,), s.Operation("Add", (left, s.Display(kind="list") as added)):
                 if s.dotted(target) and s.dotted(target) == s.dotted(left):
                     return s.Update(at, target, "Add", added)
-        return s.Assign(at, lowered, value, annotation, frozenset(names.intersection(reads)))
+            case (target,), s.Display(kind="list", items=(s.Star(left), *rest)) as whole:
+                if s.dotted(target) and s.dotted(target) == s.dotted(left):
+                    return s.Update(at, target, "Add", s.Display(whole.at, "list", tuple(rest)))
+        assign = s.Assign(at, lowered, value, annotation, frozenset(names.intersection(reads)))
+        return guards.guard_default(assign, self.scope.remembered)[0]
 
     def _Assign(self, node: cst.Assign) -> Lowered:
         yield self._assign(node, [target.target for target in node.targets], node.value)
@@ -244,7 +248,10 @@ class _Lowering(ExpressionLowering):
                 yield s.Evaluate(manager)
                 manager = s.OPAQUE
             if item.asname:
-                yield self._assign(item, [item.asname.name], item.item)
+                assign = self._assign(item, [item.asname.name], item.item)
+                if isinstance(assign, s.Assign) and assign.value:
+                    assign.value = s.Operation("Enter", (assign.value,))
+                yield assign
             else:
                 manager = self.expr(item.item)
         yield s.With(manager, self.block(node.body.body))

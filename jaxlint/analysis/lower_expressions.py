@@ -12,7 +12,7 @@ import libcst as cst
 from jaxlint.analysis import summary as s
 
 _KEYWORDS = {"True": s.Constant(True), "False": s.Constant(False), "None": s.Constant(None)}
-_LONGEST_STRING = 80
+_LONGEST_STRING = 200
 
 
 @dataclass

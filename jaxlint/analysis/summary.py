@@ -71,7 +71,7 @@ class Mapping:
 
 @dataclass(slots=True)
 class Operation:
-    """An operator, named as libcst names it, or "Format" for an f-string, or "Opaque"."""
+    """One of libcst's operators, or "Format" (an f-string), "Enter" (`with`) or "Opaque"."""
 
     operator: str
     operands: tuple[Expr, ...]
@@ -202,6 +202,10 @@ class Once:
     body: Block
     local: str | None
     """The local variable that remembers, or None if something longer-lived does."""
+    attribute: str | None = None
+    """The attribute that remembers, as `self._fn`."""
+    indirect: bool = False
+    """Whether it is left to a call in the body to set that attribute, which it may not do."""
 
 
 @dataclass(slots=True)

@@ -55,6 +55,11 @@ class Cell:
     born: int
     changes: list[Context] = field(default_factory=list)
 
+    def reset(self) -> None:
+        """Note that it is set back, which bounds it if that happens while it is changing."""
+        if any(not context.ended for context in self.changes):
+            self.born = NEVER
+
 
 @dataclass(slots=True, eq=False)
 class Scalar(Value):
@@ -82,6 +87,8 @@ class Resize(NamedTuple):
     cell: Cell
     site: Site
     context: Context
+    grows: bool = False
+    """Whether the array is concatenated to itself."""
 
 
 @dataclass(slots=True, eq=False)
@@ -96,6 +103,8 @@ class Array(Value):
     origin: Origin | None = None
     trace: Context | None = None
     """The trace of which this is a tracer."""
+    ramp: bool = False
+    """Whether it comes from `arange` or `linspace`, so that no two elements are equal."""
     compiled: bool = False
     """Whether it came out of a jitted function."""
     role: Role | None = None
@@ -149,6 +158,8 @@ class Box(Value):
     drops: list[Context] = field(default_factory=list)
     """Where it is emptied, shortened or let go."""
     length: Cell | None = None
+    key: Cell | None = None
+    """What the key follows, in a dict written as `{step: loss}`."""
     over: Over | None = None
 
     def contents(self) -> list[Value]:
@@ -168,6 +179,7 @@ class Iterable(Value):
     over: Over
     element: Value
     counter: bool = False
+    generator: bool = False
     structural: bool = False
 
 

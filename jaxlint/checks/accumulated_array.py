@@ -127,7 +127,9 @@ def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
     if Use.CONCATENATED in uses or all(leaf.shape for leaf in store.leaves):
         return True
     has_scalars = any(leaf.shape == () for leaf in store.leaves)
-    return not (metric or has_scalars or any(leaf.role == "output" for leaf in store.leaves))
+    return not (
+        metric or trains or has_scalars or any(leaf.role == "output" for leaf in store.leaves)
+    )
 
 
 def _is_dropped(program: Program, store: Store, loop: Context) -> bool:

@@ -10,6 +10,13 @@ from jaxlint.checks.base import Draft, Program
 from jaxlint.checks.fresh_jit import is_compiled
 from jaxlint.checks.unstable_static_argument import callee
 
+_ADVICE = {
+    "jit": "wrap it once",
+    "static": "make that once",
+    "control": "jit the function around it once",
+    "library": "jit the function around it once",
+}
+
 
 def check(program: Program) -> Iterator[Draft]:
     for fact in program.facts.compiles:
@@ -20,9 +27,7 @@ def check(program: Program) -> Iterator[Draft]:
             if maker and maker.site and not _is_set_up(fact, maker):
                 subject = callee(fact) if fact.kind == "static" else library.display(fact.api)
                 cause = f" for a new {novelty.what}" if novelty.what else ""
-                advice = "jit it once, at module level or in a constructor"
-                if fact.kind == "static":
-                    advice = "make that once, at module level or in a constructor"
+                advice = f"{_ADVICE[fact.kind]}, at module level or in a constructor"
                 message = (
                     f"{subject} compiles again{cause} on every call of {maker.name}(); {advice}"
                 )

@@ -29,10 +29,20 @@ def run_assign(m: Machine, node: s.Assign) -> None:
     value = expressions.evaluate(m, node.value) if node.value else v.UNKNOWN
     if node.annotation and isinstance(value, v.Unknown):
         value = classes.annotated(m, node.annotation, frame) or value
+    if node.carried and isinstance(value, v.Scalar) and _toggles(node.value):
+        value = v.Scalar()
     if node.carried and isinstance(node.value, s.Call):
         operators.note_growth(m, node, value)
     for target in node.targets:
         assign(m, target, value, m.site(node.at), node.carried)
+
+
+def _toggles(expr: s.Expr | None) -> bool:
+    """Whether it is `1 - x` or `-x`, which assigned to `x` gives two values in turn."""
+    match expr:
+        case s.Operation("Subtract", (s.Constant(), s.Name())) | s.Operation("Minus", (s.Name(),)):
+            return True
+    return False
 
 
 def run_update(m: Machine, node: s.Update) -> None:
@@ -186,7 +196,14 @@ def _let_go(m: Machine, before: v.Value | None, after: v.Value | None = None) ->
     kept = v.options(after) if after else ()
     for old in v.options(before) if before else ():
         if isinstance(old, v.Box) and old not in kept:
-            old.drops.append(m.here.context)
+            containers.drop(m, old)
+        elif isinstance(old, v.Array) and old.resize and old.resize.grows:
+            if not (isinstance(after, v.Array) and after.resize):
+                old.resize.cell.reset()
+        elif (
+            isinstance(old, v.Scalar) and old.cell and old.cell.born and isinstance(after, v.Const)
+        ):
+            old.cell.reset()
 
 
 def delete(m: Machine, target: s.Expr) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from jaxlint.analysis import library
+from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.graph import Kind
@@ -168,6 +169,21 @@ def _overrides(m: Machine, owner: v.Instance, name: str, at: int) -> list[v.Valu
 def _inherited(cls: v.Class, name: str) -> v.Value | None:
     base = next((base for base in cls.foreign if isinstance(base, v.External)), None)
     return v.External(f"{base.path}.{name}") if base else None
+
+
+def special(m: Machine, owner: v.Value, name: str, args: Args) -> v.Value | None:
+    """Call a special method such as `__getitem__`, if the owner's class defines it."""
+    if isinstance(owner, v.Instance) and defines(owner.cls, name):
+        return calls.call(m, get(m, owner, name), args)
+    return None
+
+
+def enter(m: Machine, manager: v.Value, node: s.Expr) -> v.Value:
+    """What `with` binds."""
+    if isinstance(manager, v.Iterable) and manager.generator:
+        return manager.element
+    at = node.at if isinstance(node, s.Name | s.Attribute | s.Call) else 0
+    return special(m, manager, "__enter__", Args(m.site(at))) or manager
 
 
 def defines(cls: v.Class, name: str) -> bool:

@@ -204,7 +204,7 @@ def _run(m: Machine, func: v.Func, variables: dict[str, v.Value]) -> v.Value:
             m.running.discard(func)
     here.activation.ended = m.tick()
     if func.node.generator:
-        return v.Iterable(Over.STEPS, v.join(*frame.yields))
+        return v.Iterable(Over.STEPS, v.join(*frame.yields), generator=True, born=m.tick())
     result = v.join(*frame.results) if returns or frame.results else v.NONE
     if frame.results and not returns:
         result = v.join(result, v.NONE)
@@ -229,8 +229,9 @@ def _bind(m: Machine, func: v.Func, args: Args) -> dict[str, v.Value]:
             value = positional.pop(0)
         else:
             value = keywords.pop(parameter.name, None)
-            if value is None and not args.open:
-                value = func.defaults.get(parameter.name)
+            default = func.defaults.get(parameter.name)
+            if value is None and (not args.open or isinstance(default, v.Array)):
+                value = default
         if parameter.annotation and (value is None or isinstance(value, v.Unknown)):
             value = classes.annotated(m, parameter.annotation, func.frame) or value
         variables[parameter.name] = value or v.UNKNOWN

@@ -73,7 +73,9 @@ def _library_novelties(
     ):
         return [Novelty("", m.tick())]
     if behaviour.when == "new object" and m.age(owner):
-        return [Novelty("object", owner.born, site=owner.site)]
+        return [
+            Novelty(owner.path.rpartition(".")[2].removesuffix("()"), owner.born, site=owner.site)
+        ]
     function = args.get(behaviour.function) if behaviour.function else None
     if isinstance(function, v.External) and function.args:
         # A pytree around the function, such as a Diffrax term.

@@ -7,7 +7,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.facts import Store
 from jaxlint.analysis.graph import Over, Site
-from jaxlint.analysis.link import arrays, classes, crossings, expressions, loops
+from jaxlint.analysis.link import arrays, attributes, classes, crossings, expressions, loops
 from jaxlint.analysis.link.machine import Args, Machine
 
 _ADDING = frozenset({"append", "appendleft", "add", "insert"})
@@ -88,6 +88,17 @@ def combine(m: Machine, operator: str, operands: list[v.Value]) -> v.Value:
     return m.unknown()
 
 
+def drop(m: Machine, box: v.Box) -> None:
+    """Note that a container is emptied, shortened or let go."""
+    box.drops.append(m.here.context)
+    length(m, box).reset()
+
+
+def length(m: Machine, box: v.Box) -> v.Cell:
+    box.length = box.length or v.Cell(v.NEVER if box.bounded else m.age(box))
+    return box.length
+
+
 def note_use(m: Machine, value: v.Value, use: v.Use) -> None:
     if isinstance(value, v.Unknown | v.Const | v.Scalar):
         return
@@ -123,8 +134,7 @@ def _keep(
     if m.eager and not m.here.under and (leaves := arrays.device_leaves(value)):
         m.facts.stores.append(Store(site, m.reach(), box, m.age(box), leaves, label, key))
     if m.eager and not m.here.conditional:
-        box.length = box.length or v.Cell(m.age(box))
-        box.length.changes.append(m.here.context)
+        length(m, box).changes.append(m.here.context)
     put(box, None, value)
 
 
@@ -145,7 +155,7 @@ def call_method(m: Machine, box: v.Box, name: str, args: Args) -> v.Value:
     elif name == "extend":
         extend(m, box, args.first, args.site, label)
     elif name in _REMOVING:
-        box.drops.append(m.here.context)
+        drop(m, box)
         return _item(m, box, args.first if box.mapping else v.UNKNOWN)
     elif name == "get":
         found = _item(m, box, args.first)
@@ -154,6 +164,9 @@ def call_method(m: Machine, box: v.Box, name: str, args: Args) -> v.Value:
         )
     elif name == "setdefault" and len(args.positional) > 1:
         default = args.positional[1]
+        if isinstance(default, v.Jitted):
+            # Only the first of these is ever handed out.
+            m.facts.compiles[:] = [f for f in m.facts.compiles if f.wrapper is not default]
         if isinstance(default, v.Box):
             default.born, default.made = box.born, box.made
         key = constant_key(args.first)
@@ -162,6 +175,8 @@ def call_method(m: Machine, box: v.Box, name: str, args: Args) -> v.Value:
         return _item(m, box, args.first)
     elif name == "update" and box.mapping:
         for value in args.positional:
+            if isinstance(value, v.Box) and value.key and value.rest:
+                _keep(m, box, value.rest, args.site, label, value.key)
             merge(box, value)
         box.entries.update(args.keywords.items())
     elif name in ("items", "values", "keys"):
@@ -216,6 +231,9 @@ def _get_item(
     key = keys[0] if keys else v.UNKNOWN
     if isinstance(owner, v.Array | v.Unknown):
         return arrays.index(m, owner, keys, node)
+    args = Args(m.site(node.at), (key if isinstance(key, v.Value) else v.UNKNOWN,))
+    if found := attributes.special(m, owner, "__getitem__", args):
+        return found
     if isinstance(owner, v.Box):
         if isinstance(key, v.Value):
             return _item(m, owner, key)
@@ -244,15 +262,18 @@ def set_item(m: Machine, node: s.Index, value: v.Value, site: Site) -> None:
     plain = [part for key in keys if isinstance(key, v.Value) for part in v.parts(key, 1)]
     cell = next((key.cell for key in plain if isinstance(key, v.Scalar) and key.cell), None)
     label = s.spell(node.owner)
+    converts = isinstance(owner, v.Array) and owner.tree and not arrays.device_leaves(value)
+    if converts and isinstance(node.owner, s.Name) and m.eager:
+        m.bind(m.holder(node.owner.id), node.owner.id, v.UNKNOWN)
     for box in (option for option in v.options(owner) if isinstance(option, v.Box)):
         if not plain:
-            box.drops.append(m.here.context)
+            drop(m, box)
         elif cell and (box.mapping or _is_blank(box)):
             _keep(m, box, value, site, label, cell)
         elif not m.dead:
             crossings.note_escape(m, box, value, site, label, keyed=True)
             if not box.mapping:
-                box.drops.append(m.here.context)
+                drop(m, box)
             key = constant_key(plain[0]) if len(plain) == 1 else None
             for old in v.options(
                 box.rest or v.UNKNOWN
@@ -260,7 +281,10 @@ def set_item(m: Machine, node: s.Index, value: v.Value, site: Site) -> None:
                 else box.entries.get(key, box.rest or v.UNKNOWN)
             ):
                 if isinstance(old, v.Box) and isinstance(value, v.Box):
-                    old.drops.append(m.here.context)
+                    drop(m, old)
+            if key is None and box.mapping and m.here.context.over is Over.COLLECTION:
+                # A loop over the keys replaces every value, as when it converts them.
+                box.entries, box.rest = {}, None
             put(box, key if box.mapping else None, value)
 
 

@@ -116,6 +116,7 @@ def _mapping(m: Machine, node: s.Mapping) -> v.Value:
             containers.merge(box, value)
         else:
             containers.put(box, containers.constant_key(key), value)
+            box.key = key.cell if isinstance(key, v.Scalar) else None
     return box
 
 

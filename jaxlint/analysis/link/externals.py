@@ -18,7 +18,7 @@ from jaxlint.analysis.behaviours import (
     Trait,
     Transform,
 )
-from jaxlint.analysis.graph import Over
+from jaxlint.analysis.graph import Kind, Over
 from jaxlint.analysis.link import (
     arrays,
     calls,
@@ -44,7 +44,7 @@ def call(m: Machine, callee: v.External, args: Args) -> v.Value:
     if (
         namespace == "jax"
         and not isinstance(behaviour, Control | Compiles)
-        and behaviour is not Plain.NO_ARRAY
+        and behaviour not in (Plain.NO_ARRAY, Maker("like"))
     ):
         for value in args.all:
             arrays.reach_device(m, value, args)
@@ -113,6 +113,9 @@ def _plain(
         case Plain.REDUCES:
             position = 2 if callee.path.endswith(("norm", "vdot")) else 1
             on_device = callee.path.startswith(("jax.", "optax."))
+            # NumPy hands these over to the array's own method, which gives a JAX array.
+            method = callee.path.rpartition(".")[2] in library.REDUCING_METHODS
+            on_device |= bool(method and array and array.place is v.Place.DEVICE and not array.tree)
             where = v.Place.DEVICE if on_device else v.Place.HOST
             return arrays.reduce(m, first, args.get(Arg(position, "axis")), where)
         case Plain.ELEMENTWISE if array:
@@ -122,6 +125,12 @@ def _plain(
         case Plain.STACKS | Plain.CONCATENATES:
             use = v.Use.STACKED if behaviour is Plain.STACKS else v.Use.CONCATENATED
             return _gather(m, args, use, place)
+        case Plain.GRID if not args.open and "sparse" not in args.keywords:
+            axes = [arrays.as_array(value) for value in args.positional]
+            shape = tuple(axis.shape[0] if axis and axis.shape else None for axis in axes)
+            grid = replace(arrays.fresh(m, args.all, shape, place), site=args.site)
+            grid.itemsize = array.itemsize if array and place is v.Place.HOST else grid.itemsize
+            return v.Tuple((grid,) * len(axes))
         case Plain.NO_ARRAY:
             return v.UNKNOWN
         case Plain.TO_HOST:
@@ -169,7 +178,7 @@ def _plain(
             m.here.mode = Mode.TRACED if m.eager else m.here.mode
         case Plain.ONLY_EAGER:
             m.show_eager()
-            return m.unknown()
+            return arrays.measured(m) if callee.path.startswith("time.") else m.unknown()
         case Plain.PLOTS:
             return methods.note_plot(m, args)
     return None
@@ -207,8 +216,8 @@ def _gather(m: Machine, args: Args, use: v.Use, place: v.Place) -> v.Array:
     result.compiled = False
     if isinstance(pieces, v.Box):
         result.gathered = pieces
-        if pieces.length and not pieces.bounded and not pieces.drops:
-            result.resize = v.Resize(pieces.length, args.site, m.here.context)
+        if any(c.kind is Kind.LOOP and c.started > pieces.born for c in m.here.context.outwards()):
+            result.resize = v.Resize(containers.length(m, pieces), args.site, m.here.context)
             if place is v.Place.DEVICE:
                 arrays.note_reshape(m, result, args.site)
     return result

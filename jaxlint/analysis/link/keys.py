@@ -105,7 +105,8 @@ def of_tree(m: Machine, value: v.Value, filters: bool, depth: int = _DEPTH) -> I
         case v.Instance() if Trait.PYTREE in value.cls.traits:
             for name, held in value.attributes.items():
                 if is_static_field(m, value.cls, name):
-                    yield from of_static(m, held, depth - 1)
+                    for novelty in of_static(m, held, depth - 1):
+                        yield novelty._replace(what=f"{novelty.what} in the static field `{name}`")
                 elif name in classes.fields(value.cls):
                     inner.append(held)
         case _ if filters:

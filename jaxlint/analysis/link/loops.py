@@ -33,8 +33,7 @@ def run_loop(m: Machine, node: s.Loop) -> None:
         m.bind(frame, name, value)
     with _loop(m, node.at, source, node.target) as loop:
         m.carried[loop] = carried
-        last = node.body[-1] if node.body else None
-        if isinstance(last, s.Jump) and last.kind != "continue" and not _continues(node.body):
+        if _leaves(node.body):
             loop.counts = False
         if node.target is None:
             _note_condition(m, node.source)
@@ -55,6 +54,22 @@ def _carried(m: Machine, value: v.Value) -> v.Value:
 def _note_condition(m: Machine, test: s.Expr) -> None:
     if isinstance(expressions.evaluate(m, test), v.Array):
         m.show_eager()
+
+
+def _leaves(block: s.Block) -> bool:
+    """Whether a block always leaves the loop around it."""
+    return not _continues(block) and any(map(_jumps_out, block))
+
+
+def _jumps_out(statement: s.Statement) -> bool:
+    match statement:
+        case s.Try(body, handlers):
+            return all(map(_leaves, (body, *handlers)))
+        case s.With(body=body):
+            return _leaves(body)
+        case s.If(branches):
+            return branches[-1][0] is None and all(_leaves(body) for _, body in branches)
+    return isinstance(statement, s.Jump)
 
 
 def _continues(block: s.Block) -> bool:
@@ -179,6 +194,8 @@ def _iterable(m: Machine, value: v.Value) -> v.Iterable:
         case v.Array():
             shape = value.shape[1:] if value.shape else None
             over = Over.UNKNOWN if value.tree else Over.STEPS
+            if value.ramp and value.place is v.Place.HOST:
+                return v.Iterable(over, COUNTER)
             return v.Iterable(over, replace(value, shape=shape, resize=None, compiled=False))
         case v.Instance() if attributes.defines(value.cls, "__iter__"):
             method = attributes.get(m, value, "__iter__")
@@ -246,8 +263,7 @@ def context_of_branch(m: Machine, test: s.Expr | None, block: s.Block) -> Contex
     loop = _innermost(m)
     if loop is None or loop.parent is None:
         return m.here.context
-    last = block[-1] if block else None
-    if isinstance(last, s.Jump) and last.kind != "continue" and not _continues(block):
+    if _leaves(block):
         return loop.parent
     match test:
         case s.Operation("Equal", (s.Name(id=name), _)):

@@ -147,6 +147,8 @@ class Machine:
         self.activations: dict[object, Activation] = {}
         self.arguments: dict[Context, tuple[v.Value, ...]] = {}
         self.spent: Counter[object] = Counter()
+        self.guards: set[int] = set()
+        """The `Once` statements that have been seen to set their attribute."""
         self.running: set[v.Func] = set()
         self.activated: set[s.Function] = set()
         self.functions: deque[v.Func] = deque()
@@ -179,17 +181,15 @@ class Machine:
 
     def blame(self, functions: Sequence[v.Value], site: Site) -> Site:
         """Where a fresh function is handed over: `site`, or the call of the wrapper around it."""
+        fresh = [f for f in functions if self.age(f) and not isinstance(f, v.Instance)]
+        outer = site
         for context in self.here.context.outwards():
-            if context.kind is Kind.CALL:
-                given = self.arguments.get(context, ())
-                call = context.edges[0].call
-                if not call or not any(
-                    f in given and not isinstance(f, v.Instance) and self.age(f) for f in functions
-                ):
-                    break
-                site = call
+            call = context.edges[0].call if context.edges else None
+            if call and any(f in self.arguments.get(context, ()) for f in fresh):
+                outer = call
             elif context.kind is not Kind.OPAQUE:
-                break
+                # A mere forwarder, which did not make the function, is no better a place.
+                return outer if any(f.born > context.started for f in fresh) else site
         return site
 
     def reach(self, args: Args | None = None) -> Reach:
@@ -235,7 +235,7 @@ class Machine:
             here.context = context
             yield context
         context.ended = self.tick()
-        if kind is Kind.ONCE:
+        if context.kind is Kind.ONCE:
             self.lasting.update(range(context.started, context.ended))
 
     @contextmanager

@@ -50,6 +50,8 @@ def _of_unknown(m: Machine, owner: v.Value, name: str, args: Args) -> v.Value:
     if name in ("item", "tolist") and not args.all:
         m.show_eager()
         return v.Scalar() if name == "item" else m.unknown()
+    if name in library.REDUCING_METHODS and m.here.trace and not args.all:
+        return arrays.fresh(m, (), shape=())
     if name in _PLOTS:
         return note_plot(m, args)
     if name in ("apply", "init"):

@@ -10,7 +10,7 @@ from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Plain
 from jaxlint.analysis.graph import Kind, Site
-from jaxlint.analysis.link import arrays, containers, expressions
+from jaxlint.analysis.link import arrays, attributes, containers, expressions, loops
 from jaxlint.analysis.link.machine import Assumption, Machine
 
 _FOLDS: dict[str, Callable[..., Any]] = {
@@ -66,6 +66,8 @@ def operate(m: Machine, node: s.Operation) -> v.Value:
     match node.operator:
         case "Opaque":
             return v.UNKNOWN
+        case "Enter":
+            return attributes.enter(m, operands[0], node.operands[0])
         case "Not":
             known = _truth(operands[0])
             return v.Scalar() if known is None else v.Const(not known)
@@ -167,10 +169,12 @@ def note_growth(m: Machine, node: s.Assign, value: v.Value) -> None:
         holder = node.targets[0]
         if isinstance(holder, s.Attribute):
             born = m.age(expressions.evaluate(m, holder.owner))
-        elif m.here.context.kind is Kind.LOOP:
+        elif m.here.context.kind is Kind.LOOP and loops.carries(m, target):
             born = m.here.context.started - 1
         else:
             return
-        value.resize = v.Resize(v.Cell(born, [m.here.context]), m.site(call.at), m.here.context)
+        value.resize = v.Resize(
+            v.Cell(born, [m.here.context]), m.site(call.at), m.here.context, grows=True
+        )
         if value.place is v.Place.DEVICE:
             arrays.note_reshape(m, value, m.site(call.at))

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Plain
-from jaxlint.analysis.graph import Context, Kind
+from jaxlint.analysis.graph import Context, Kind, Reach, birthplace
 from jaxlint.analysis.link import (
     assignments,
+    attributes,
     classes,
     containers,
     definitions,
@@ -19,7 +20,7 @@ from jaxlint.analysis.link import (
     modules,
     operators,
 )
-from jaxlint.analysis.link.machine import Assumption, Machine, Mode
+from jaxlint.analysis.link.machine import Assumption, Machine, Mode, slot
 
 
 class Branch(NamedTuple):
@@ -104,20 +105,41 @@ def _try(m: Machine, node: s.Try) -> bool:
         return run(m, node.body)
     jumps = run(m, node.body)
     blocks = [*node.handlers] if jumps else [*node.handlers, ()]
-    return _branches(m, [Branch(block, m.here.context) for block in blocks])
+    return _branches(
+        m, [Branch(block, loops.context_of_branch(m, None, block)) for block in blocks]
+    )
 
 
 def _once(m: Machine, node: s.Once) -> bool:
     if node.local is not None and not loops.carries(m, node.local):
         return run(m, node.body)
-    with m.inside(Kind.ONCE):
-        return run(m, node.body)
+    name, _, attribute = (node.attribute or "").partition(".")
+    owner = m.holder(name).variables.get(name)
+    if not isinstance(owner, v.Instance):
+        if node.indirect:
+            return run(m, node.body)
+        with m.inside(Kind.ONCE):
+            return run(m, node.body)
+    stores = slot(owner, attribute).drops
+    before = len(stores)
+    with m.inside(Kind.BRANCH if node.indirect else Kind.ONCE) as context:
+        jumps = run(m, node.body)
+        if len(stores) > before or id(node) in m.guards:
+            m.guards.add(id(node))
+            context.kind = Kind.ONCE
+        if context.kind is Kind.ONCE and m.age(owner):
+            # It runs once for each instance, so whatever repeats the constructor repeats it.
+            context.renewed_by = birthplace(Reach(context.edges[0].caller), owner.born)
+    return jumps
 
 
 def _with(m: Machine, node: s.With) -> bool:
     manager = expressions.evaluate(m, node.manager)
+    attributes.enter(m, manager, node.manager)
     with m.moved() as here:
         if isinstance(manager, v.External):
+            if m.behaviour(manager.path.removesuffix("()")) is Plain.COMPUTES_AT_ONCE:
+                here.trace = None
             disables = m.behaviour(manager.path.removesuffix("()")) is Plain.DISABLES_JIT
             given = [*manager.args, *manager.keywords.values()]
             if disables and m.eager and all(isinstance(a, v.Const) and a.value for a in given):

@@ -9,7 +9,7 @@ from typing import Literal
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis import vocabulary
-from jaxlint.analysis.behaviours import Arg
+from jaxlint.analysis.behaviours import Arg, Trait
 from jaxlint.analysis.facts import CacheEntry
 from jaxlint.analysis.graph import Kind, Over, Site
 from jaxlint.analysis.link import arrays, assignments, attributes, calls, containers, keys, loops
@@ -77,6 +77,8 @@ def _progress_bar(m: Machine, args: Args) -> v.Value:
 
 @_handles("next")
 def _next(m: Machine, args: Args) -> v.Value:
+    if found := attributes.special(m, args.first, "__next__", args.instead()):
+        return found
     element = _iterated(m, args).element
     if isinstance(element, v.Array):
         return arrays.derived(m, element)
@@ -124,11 +126,31 @@ def _defaultdict(m: Machine, args: Args) -> v.Value:
     return box
 
 
+@_handles("collections.namedtuple")
+def _namedtuple(m: Machine, args: Args) -> v.Value:
+    given = args.get(Arg(1, "field_names")) or v.UNKNOWN
+    names = containers.sequence(given) or (given,)
+    if not all(isinstance(name, v.Const) for name in names):
+        return m.unknown()
+    spelled = " ".join(str(name.value) for name in names if isinstance(name, v.Const))
+    cls = v.Class("namedtuple", (), traits=Trait.RECORD | Trait.BY_VALUE | Trait.PYTREE)
+    cls.order = [cls]
+    cls.fields = dict.fromkeys(spelled.replace(",", " ").split(), (None, m.here.frame))
+    return cls
+
+
+@_handles("random.random", "random.uniform", "random.gauss")
+def _random(m: Machine, args: Args) -> v.Value:
+    return arrays.measured(m)
+
+
 @_handles("len")
 def _len(m: Machine, args: Args) -> v.Value:
     array = arrays.as_array(args.first)
     if array and array.shape and array.shape[0] is not None:
         return v.Const(array.shape[0])
+    if isinstance(args.first, v.Box) and args.first.length:
+        return v.Scalar(args.first.length)
     return v.Scalar()
 
 

@@ -94,7 +94,9 @@ def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
         (position, names[position] if position < len(names) else "", value)
         for position, value in enumerate(args.positional)
     ] + [(names.index(k) if k in names else -1, k, value) for k, value in args.keywords.items()]
-    static = [not (wrapper.static or frozenset()).isdisjoint(label[:2]) for label in labelled]
+    count = len(names) or len(args.positional)
+    chosen = {n + count if isinstance(n, int) and n < 0 else n for n in wrapper.static or ()}
+    static = [not chosen.isdisjoint(label[:2]) for label in labelled]
     for (position, name, value), is_static in zip(labelled, static, strict=True):
         if not is_static:
             arrays.reach_device(m, value, args)
