@@ -147,7 +147,8 @@ def test_an_orbax_checkpoint_is_not_overwritten(guarded):
     guarded("""
         import numpy, orbax.checkpoint as ocp
         saver = ocp.PyTreeCheckpointer()
-        saver.save(pathlib.Path(__file__).resolve().parent / "ckpt", {"w": numpy.ones(3)}, force=True)
+        beside = pathlib.Path(__file__).resolve().parent
+        saver.save(beside / "ckpt", {"w": numpy.ones(3)}, force=True)
         assert saver.restore(os.path.abspath("ckpt"))["w"].sum() == 3
     """)
 

@@ -92,6 +92,10 @@ class Context:
         return self.edges[0].caller if self.edges else None
 
     @property
+    def takes_steps(self) -> bool:
+        return self.over is Over.STEPS or (self.over is Over.UNKNOWN and self.differentiates)
+
+    @property
     def is_module(self) -> bool:
         return self.kind is Kind.ROOT and self.function is None and self.site is not None
 
@@ -199,7 +203,7 @@ def settle(roots: list[Context]) -> None:
     _spread((context for context in live if context.counts), "repeated", Kind.ONCE)
     renewed = [c for c in live if c.renewed_by and c.renewed_by.context.repeated]
     _spread(renewed, "repeated", Kind.ONCE)
-    inner = [context for context in live if context.counts and context.over is Over.STEPS]
+    inner = [context for context in live if context.counts and context.takes_steps]
     while inner:
         for edge in inner.pop().edges:
             if not edge.caller.holds_steps:

@@ -289,7 +289,8 @@ def spell(expr: Expr | None) -> str:
         owner = spell(expr.owner)
         return f"{owner}.{expr.name}" if owner else expr.name
     if isinstance(expr, Index):
-        return f"{spell(expr.owner)}[...]"
+        key = expr.keys[0] if len(expr.keys) == 1 else None
+        return f"{spell(expr.owner)}[{repr(key.value) if isinstance(key, Constant) else '...'}]"
     if isinstance(expr, Call):
         return f"{spell(expr.func)}(...)"
     return expr.id if isinstance(expr, Name) else ""

@@ -24,7 +24,7 @@ _METRICS = frozenset(
 @lru_cache(maxsize=4096)
 def words(name: str) -> tuple[str, ...]:
     """The lower-case words in the last part of a dotted name."""
-    last = name.rpartition(".")[2]
+    last = name.replace("[...]", "").rpartition(".")[2]
     return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", last))
 
 
@@ -52,6 +52,10 @@ def suggests_metric(name: str) -> bool:
 
 def suggests_loss(name: str) -> bool:
     return not {"loss", "losses"}.isdisjoint(words(name))
+
+
+def suggests_recording(name: str) -> bool:
+    return not {"trajectory", "traj", "rollout", "frames"}.isdisjoint(words(name))
 
 
 def suggests_tracing(name: str) -> bool:

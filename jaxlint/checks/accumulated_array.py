@@ -64,7 +64,7 @@ def _emptying_loops(box: Box) -> set[Context]:
 
 
 def _is_step_loop(loop: Context, store: Store) -> bool:
-    is_summary = _is_scalar(store) or vocabulary.suggests_metric(store.label)
+    is_summary = _is_scalar(store) or not any(x.shape or x.role == "state" for x in store.leaves)
     if is_summary and loop.holds_steps and vocabulary.suggests_epoch(loop.name):
         return False
     if loop.over is Over.UNKNOWN:
@@ -97,7 +97,9 @@ def _is_scalar(store: Store) -> bool:
 
 def _records_state(store: Store) -> bool:
     is_state = any(leaf.role == "state" for leaf in store.leaves)
-    return is_state and not _is_scalar(store) and bool(_uses(store.box) & _WHOLE)
+    uses = _uses(store.box)
+    read = uses if vocabulary.suggests_recording(store.label) else is_state and uses & _WHOLE
+    return bool(read) and not _is_scalar(store)
 
 
 def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
@@ -127,8 +129,9 @@ def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
     if Use.CONCATENATED in uses or all(leaf.shape for leaf in store.leaves):
         return True
     has_scalars = any(leaf.shape == () for leaf in store.leaves)
+    per_step = trains and Use.STACKED not in uses
     return not (
-        metric or trains or has_scalars or any(leaf.role == "output" for leaf in store.leaves)
+        metric or per_step or has_scalars or any(leaf.role == "output" for leaf in store.leaves)
     )
 
 
