@@ -155,3 +155,22 @@ def test_installed_libraries_are_analysed_to_the_end(package, command):
     [folder] = importlib.util.find_spec(package).submodule_search_locations
     status, out, _ = command("--select=JXL001", folder)
     assert (status, "no findings" in out) == (0, True), out
+
+
+def test_listed_settings_that_lead_into_another_file_are_a_sweep(project, reported):
+    main = "from lib import fit\nfor rate in [0.1, 0.3]:\n    fit(rate)\n"
+    write(project, {"lib.py": f"{HELPER}def fit(rate):\n    smooth(rate)\n", "main.py": main})
+    assert reported() == []
+
+
+def test_a_pytree_stays_an_argument_when_its_call_site_has_no_contexts_left():
+    text = """\
+import flax, jax
+@flax.struct.dataclass
+class Policy:
+    weights: dict
+    def act(self, mode):
+        return self.network.apply(self.weights, mode)
+    run = jax.jit(lambda self, mode: self.act(mode), static_argnums=1)
+"""
+    assert found(text + "".join(f"Policy(None).run({n})\n" for n in range(12))) == set()

@@ -53,6 +53,7 @@ class Store:
     leaves: list[Array]
     label: str
     key: Cell | None = None
+    rare: bool = False
 
 
 @dataclass(slots=True)

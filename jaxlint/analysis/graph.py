@@ -142,8 +142,10 @@ class Reach(NamedTuple):
         """Whether each pass of this loop builds a different program, which has to compile."""
         loop = self.context
         followed = loop.site is not None and loop.site.at in self.follows
-        # A few listed settings, each given a whole run of its own.
-        experiments = loop.over in (Over.NUMBERS, Over.SIZES) and loop.holds_steps and self.steps
+        # A few listed settings, each given a whole run of its own or handed to another module.
+        files = {step.call.path for step in self.calls()}
+        whole = (loop.holds_steps and files) or (followed and len(files) > 1)
+        experiments = loop.over in (Over.NUMBERS, Over.SIZES) and whole
         return (
             loop.sweeps_shapes or bool(experiments) or (followed and loop.over is Over.COLLECTION)
         )

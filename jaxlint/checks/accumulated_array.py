@@ -65,7 +65,8 @@ def _emptying_loops(box: Box) -> set[Context]:
 
 def _is_step_loop(loop: Context, store: Store) -> bool:
     is_summary = _is_scalar(store) or not any(x.shape or x.role == "state" for x in store.leaves)
-    if is_summary and loop.holds_steps and vocabulary.suggests_epoch(loop.name):
+    per_epoch = loop.holds_steps and vocabulary.suggests_epoch(loop.name)
+    if is_summary and (per_epoch or store.rare):
         return False
     if loop.over is Over.UNKNOWN:
         stepped = any(leaf.compiled or leaf.role == "output" for leaf in store.leaves)
@@ -117,11 +118,7 @@ def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
         return True
     stepped = trains or any(leaf.compiled for leaf in store.leaves)
     if _is_scalar(store):
-        return (
-            not (stepped or metric)
-            and Use.STACKED in uses
-            and _activation(loop).function is not None
-        )
+        return not (stepped or metric) and Use.STACKED in uses
     if not stepped:
         return not metric or any(leaf.shape for leaf in store.leaves)
     if not uses & _WHOLE:

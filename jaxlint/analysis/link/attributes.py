@@ -131,6 +131,9 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
         return owner.cls
     found = on_class(m, owner, owner.cls.order, name, at)
     if owner.abstract and (overrides := _overrides(m, owner, name, at)):
+        if len(overrides) > 1 and found and not _is_abstract(found):
+            # Which subclass runs here is a guess, so each has to show that it runs eagerly.
+            overrides = [v.Opaque(override) for override in overrides]
         return v.join(*([found] if found else []), *overrides)
     if found:
         return found
@@ -141,6 +144,14 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
     annotation, frame = classes.fields(owner.cls).get(name, (None, m.here.frame))
     declared = annotation and classes.annotated(m, annotation, frame)
     return declared or (v.UNKNOWN if owner.trace else v.Unknown(born=owner.born))
+
+
+def _is_abstract(method: v.Value) -> bool:
+    func = v.underlying(method)
+    body = func.node.body if isinstance(func, v.Func) else ()
+    return all(
+        (isinstance(x, s.Jump) and x.kind == "raise") or x == s.Evaluate(s.OPAQUE) for x in body
+    )
 
 
 def _reassigned(m: Machine, cls: v.Class) -> Iterator[frozenset[str]]:

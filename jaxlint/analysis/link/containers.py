@@ -132,7 +132,9 @@ def _keep(
         return
     crossings.note_escape(m, box, value, site, label)
     if m.eager and not m.here.under and (leaves := arrays.device_leaves(value)):
-        m.facts.stores.append(Store(site, m.reach(), box, m.age(box), leaves, label, key))
+        m.facts.stores.append(
+            Store(site, m.reach(), box, m.age(box), leaves, label, key, m.here.rare)
+        )
     if m.eager and not m.here.conditional:
         length(m, box).changes.append(m.here.context)
     put(box, None, value)

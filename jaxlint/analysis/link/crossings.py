@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.facts import Capture, Escape
-from jaxlint.analysis.graph import Kind, Site
+from jaxlint.analysis.graph import Context, Kind, Site
 from jaxlint.analysis.link.machine import Args, Machine, Mode
+
+_DEEPEST_STORE = 3
 
 
 def note_capture(
@@ -42,6 +46,14 @@ def _label(value: v.Value, args: Args) -> str:
     )
 
 
+def _is_bookkeeping(m: Machine, trace: Context) -> bool:
+    """Whether a store is a context manager's, or lies deep in a framework that threads state."""
+    function = m.here.frame.function
+    between = takewhile(lambda context: context is not trace, m.here.context.outwards())
+    depth = sum(context.kind is Kind.CALL for context in between)
+    return bool(function and function.generator) or depth > _DEEPEST_STORE
+
+
 def note_escape(
     m: Machine,
     holder: v.Value | v.Frame,
@@ -64,7 +76,7 @@ def note_escape(
     # When the real instance behind a stand-in is made is not known.
     guessed = holder.born in m.stand_ins and not (trace.site and trace.site.path == site.path)
     presumed = trace.parent and trace.parent.kind is Kind.PRESUMED and trace not in m.facts.wrappers
-    if not (scratch or guessed or presumed):
+    if not (scratch or guessed or presumed or _is_bookkeeping(m, trace)):
         box = holder if isinstance(holder, v.Box) else None
         m.facts.escapes.append(Escape(site, m.here.context, m.here.activation, trace, label, box))
         m.facts.overwritten.discard((m.here.activation, label))

@@ -69,8 +69,8 @@ def of_static(m: Machine, value: v.Value, depth: int = _DEPTH) -> Iterator[Novel
                 for name in classes.fields(value.cls):
                     yield from of_static(m, value.attributes.get(name, v.UNKNOWN), depth - 1)
         case v.External():
-            maker = value.path.partition("()")[0]
-            if m.age(value) and m.behaviour(maker) is Plain.OPTIMISER:
+            maker, _, rest = value.path.partition("()")
+            if m.age(value) and m.behaviour(maker) is Plain.OPTIMISER and "()" not in rest:
                 yield Novelty(f"{maker} optimiser", value.born, site=value.site)
         case _:
             yield from by_identity(m, value)

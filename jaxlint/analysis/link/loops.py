@@ -110,7 +110,7 @@ def _loop(
 ) -> Iterator[Context]:
     counter = v.Cell(m.tick())
     with m.inside(Kind.LOOP, m.site(at), s.spell(target)) as loop:
-        m.here.conditional = False
+        m.here.conditional = m.here.rare = False
         loop.over = source.over if source else Over.STEPS
         loop.structural = bool(source and source.structural)
         loop.counts = m.eager and _repeats(m.here.frame) and not _serves_a_test(m)

@@ -106,6 +106,8 @@ class Position:
     """The effects of the eager transforms around here."""
     conditional: bool = False
     """Whether a branch lies between here and the nearest loop or function."""
+    rare: bool = False
+    """Whether this runs only once in many passes."""
     depth: int = 0
     assumed: tuple[Assumption, ...] = ()
 
@@ -119,6 +121,7 @@ class Position:
             self.trace,
             self.under,
             self.conditional,
+            self.rare,
             self.depth,
             self.assumed,
         )

@@ -32,6 +32,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
 }
 _ONE_TO_ONE = frozenset({"Add", "Subtract", "Multiply", "Divide", "Power", "Minus", "Format"})
 """Operators whose result is ever new if an operand is. `%`, `//` and comparisons repeat values."""
+_SHORT_PERIOD = 100
 _LARGEST_EXPONENT = 64
 _LARGEST_NUMBER = 1 << 64
 
@@ -53,6 +54,19 @@ def assumption(m: Machine, test: s.Expr | None) -> Assumption | None:
             if isinstance(owner, v.Instance):
                 return Assumption(owner, left.name, text)
     return None
+
+
+def is_rare(m: Machine, test: s.Expr | None) -> bool:
+    """Whether a test is like `step % period == 0`, with a period not known to be short."""
+    match test:
+        case s.Operation("And", operands):
+            return any(is_rare(m, operand) for operand in operands)
+        case s.Operation("Equal", (s.Operation("Modulo", (_, period)), _)):
+            is_plain = isinstance(period, s.Constant) or s.dotted(period)
+            value = expressions.evaluate(m, period) if is_plain else v.UNKNOWN
+            known = value.value if isinstance(value, v.Const) else None
+            return not (isinstance(known, int) and known <= _SHORT_PERIOD)
+    return False
 
 
 def _truth(value: v.Value) -> bool | None:

@@ -27,6 +27,7 @@ class Branch(NamedTuple):
     block: s.Block
     context: Context
     assumption: Assumption | None = None
+    rare: bool = False
 
 
 def run(m: Machine, block: s.Block) -> bool:
@@ -65,10 +66,11 @@ def _branches(m: Machine, blocks: Sequence[Branch]) -> bool:
     """Run blocks of which one is taken, each in its context, and merge what they assign."""
     frame = m.here.frame
     outcomes = []
-    for block, context, assumption in blocks:
+    for block, context, assumption, rare in blocks:
         frame.undo.append({})
         with m.moved() as here:
             here.conditional, here.context = True, context
+            here.rare |= rare
             here.assumed += (assumption,) if assumption else ()
             jumps = run(m, block)
         assigned = _roll_back(frame)
@@ -90,7 +92,8 @@ def _if(m: Machine, node: s.If) -> bool:
             _run_dead(m, block)
         else:
             context = loops.context_of_branch(m, test, block)
-            possible.append(Branch(block, context, operators.assumption(m, test)))
+            assumption, rare = operators.assumption(m, test), operators.is_rare(m, test)
+            possible.append(Branch(block, context, assumption, rare))
             settled = taken is True
     if settled and len(possible) == 1:
         return run(m, possible[0].block)
