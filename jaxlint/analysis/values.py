@@ -180,6 +180,8 @@ class Iterable(Value):
     element: Value
     counter: bool = False
     generator: bool = False
+    single: bool = False
+    """Whether it is written out with just one item."""
     structural: bool = False
 
 

@@ -71,8 +71,10 @@ def note_escape(
     if trace is None:
         m.facts.overwritten.add((m.here.activation, label))
         return
-    # Under `grad` and `vmap` alone, a dict or an object of the caller's is a common scratch pad.
-    scratch = not trace.compiles and (keyed or not m.outlives(holder, running[-1]))
+    # Under `grad` and `vmap` alone the store runs on every call, so one that overwrites is a
+    # common scratch pad, and only one that appends piles up.
+    appends = isinstance(holder, v.Box) and not keyed and m.outlives(holder, running[-1])
+    scratch = not trace.compiles and not appends
     # When the real instance behind a stand-in is made is not known.
     guessed = holder.born in m.stand_ins and not (trace.site and trace.site.path == site.path)
     presumed = trace.parent and trace.parent.kind is Kind.PRESUMED and trace not in m.facts.wrappers

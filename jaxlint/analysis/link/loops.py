@@ -114,6 +114,7 @@ def _loop(
         loop.over = source.over if source else Over.STEPS
         loop.structural = bool(source and source.structural)
         loop.counts = m.eager and _repeats(m.here.frame) and not _serves_a_test(m)
+        loop.counts &= not (source and source.single)
         counter.changes.append(loop)
         if source and target:
             element = _drawn(m, source.element, loop, counter)
@@ -217,7 +218,7 @@ def _sequence(items: list[v.Value], over: Over | None, literal: bool) -> v.Itera
             over = Over.SIZES if whole else Over.NUMBERS
         elif items and (literal or not any(isinstance(k, v.Unknown | v.Array) for k in kinds)):
             over = Over.COLLECTION
-    return v.Iterable(over or Over.UNKNOWN, element)
+    return v.Iterable(over or Over.UNKNOWN, element, single=literal and len(items) == 1)
 
 
 def _is_number(value: v.Value) -> bool:

@@ -86,18 +86,30 @@ def _branches(m: Machine, blocks: Sequence[Branch]) -> bool:
 def _if(m: Machine, node: s.If) -> bool:
     possible: list[Branch] = []
     settled = False
+    previous = None
     for test, block in node.branches:
         taken = False if settled else True if test is None else operators.truth(m, test)
         if taken is False:
             _run_dead(m, block)
         else:
-            context = loops.context_of_branch(m, test, block)
+            context = loops.context_of_branch(m, test or _last_pass(previous), block)
+            previous = test
             assumption, rare = operators.assumption(m, test), operators.is_rare(m, test)
             possible.append(Branch(block, context, assumption, rare))
             settled = taken is True
     if settled and len(possible) == 1:
         return run(m, possible[0].block)
     return _branches(m, possible if settled else [*possible, Branch((), m.here.context)])
+
+
+def _last_pass(test: s.Expr | None) -> s.Expr | None:
+    """What the `else` of `if i < n - 1` or `if i != n` amounts to: `i` has one value."""
+    match test:
+        case s.Operation("NotEqual", operands):
+            return s.Operation("Equal", operands)
+        case s.Operation("LessThan", (_, s.Operation("Subtract", (_, s.Constant(1)))) as operands):
+            return s.Operation("Equal", operands)
+    return None
 
 
 def _try(m: Machine, node: s.Try) -> bool:
