@@ -46,7 +46,7 @@ def loop(body, start, stop):
     return f"for i in range({start}, {stop}):\n{lines}"
 
 
-def outcome_of_loop(setup, body):
+def cost_of_loop(setup, body):
     """What two more passes of a loop cost, after two to warm up."""
     namespace = {"__name__": __name__}
     exec(setup, namespace)
@@ -54,7 +54,7 @@ def outcome_of_loop(setup, body):
     gc.collect()
     gc.freeze()
     try:
-        return cost(loop(body, 3, 5), namespace).outcome
+        return cost(loop(body, 3, 5), namespace)
     finally:
         gc.unfreeze()
         jax.clear_caches()

@@ -1,7 +1,7 @@
 """Every library call that the table says compiles is run here."""
 
 import pytest
-from oracle import loop, outcome_of_loop
+from oracle import cost_of_loop, loop
 from support import found
 
 from jaxlint.analysis import library
@@ -164,4 +164,4 @@ def test_the_rule_reports(setup, body, compiles):
 @pytest.mark.slow
 @calls
 def test_jax_compiles(setup, body, compiles):
-    assert (outcome_of_loop(setup, body) != "harmless") == compiles
+    assert (cost_of_loop(setup, body).compiles > 0) == compiles

@@ -1,7 +1,7 @@
 """One pattern a row: JAX says what it costs in a loop, and the rules must agree."""
 
 import pytest
-from oracle import VERSION, loop, outcome_of_loop
+from oracle import VERSION, cost_of_loop, loop
 from support import found
 
 SETUP = """\
@@ -242,4 +242,4 @@ def test_jax_does(body, outcome, codes):
         if "nnx." in body and body not in ON_OLD_JAX:
             pytest.skip("measured on a newer Flax")
         outcome = ON_OLD_JAX.get(body, outcome)
-    assert outcome_of_loop(SETUP, body) == outcome
+    assert cost_of_loop(SETUP, body).outcome == outcome
