@@ -288,3 +288,12 @@ def test_a_capture_is_sized_however_it_is_called(tmp_path):
         late(x, False), late(x, True), ahead.lower(x).compile()(x), jax.grad(differentiated)(x)
         """
     assert [result["retained_bytes"] for result in verify(tmp_path, script)[1]] == [2 << 20] * 3
+
+
+def test_a_jax_that_cannot_be_imported_counts_as_none(tmp_path):
+    write(tmp_path, {"a.py": FRESH_JIT, "site/jax/__init__.py": "raise ImportError('broken')"})
+    done = run(
+        "jaxlint", "--verify", "a.py", cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")}
+    )
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "needs JAX" in done.stderr and "broken" in done.stderr

@@ -15,6 +15,8 @@ from jaxlint.report.words import printable
 from jaxlint.verify import environment, runner, verdicts
 from jaxlint.verify.plan import make_plan
 
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+
 
 @dataclass(frozen=True)
 class Options:
@@ -73,6 +75,8 @@ def _measure(
             options.timeout,
         )
         report = runner.run(plan, environment.child_environment(options.device))
+    if report["device"] is None and (report["cause"] or "").startswith(_IMPORT_ERRORS):
+        environment.require_working_jax()
     if report["refused"]:
         refused = printable("; ".join(report["refused"]))
         print(f"  The guard refused to: {refused}", file=sys.stderr)

@@ -10,7 +10,6 @@ import sys
 from jaxlint.errors import UsageError
 
 _PROBE_SECONDS = 120
-_ASK_DEVICE = "import jax, sys; print(jax.devices(sys.argv[1])[0].platform)"
 _PLATFORM_CHOICES = ("JAX_PLATFORMS", "JAX_PLATFORM_NAME")
 
 
@@ -33,16 +32,29 @@ def require(device: str | None) -> None:
     if os.name != "posix":
         raise UsageError("--verify needs Linux or macOS; on Windows, run it under WSL")
     if not all(_is_installed(package) for package in ("jax", "jaxlib")):
-        raise UsageError(
-            f"--verify needs JAX, and {sys.executable} does not have it; "
-            "run `pip install jax` there, or install jaxlint where your script runs"
-        )
-    if device in (None, "cpu"):
-        return
-    command = [sys.executable, "-P", "-c", _ASK_DEVICE, str(device)]
+        raise _no_jax("does not have it")
+    if device not in (None, "cpu") and (cause := _failure(f"jax.devices({device!r})", device)):
+        raise UsageError(f"--device {device}: JAX finds no {device} here ({cause})")
+
+
+def require_working_jax() -> None:
+    """Raise `UsageError` if JAX is there but cannot be imported. Asking costs an import."""
+    if cause := _failure("pass", None):
+        raise _no_jax(f"cannot import it ({cause})")
+
+
+def _no_jax(problem: str) -> UsageError:
+    return UsageError(
+        f"--verify needs JAX, and {sys.executable} {problem}; "
+        "run `pip install jax` there, or install jaxlint where your script runs"
+    )
+
+
+def _failure(statement: str, device: str | None) -> str | None:
+    """Why a statement fails in a new interpreter that has imported JAX, if it does."""
     try:
         asked = subprocess.run(
-            command,
+            [sys.executable, "-P", "-c", f"import jax; {statement}"],
             env=child_environment(device),
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -50,10 +62,8 @@ def require(device: str | None) -> None:
             timeout=_PROBE_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        raise UsageError(f"--device {device}: JAX did not answer in {_PROBE_SECONDS} s") from None
-    if asked.returncode:
-        cause = last_line(asked.stderr)
-        raise UsageError(f"--device {device}: JAX finds no {device} here ({cause})")
+        return f"no answer in {_PROBE_SECONDS} s"
+    return (last_line(asked.stderr) or f"status {asked.returncode}") if asked.returncode else None
 
 
 def _is_installed(package: str) -> bool:
