@@ -163,5 +163,8 @@ def test_the_rule_reports(setup, body, compiles):
 
 @pytest.mark.slow
 @calls
-def test_jax_compiles(setup, body, compiles):
+def test_jax_compiles(setup, body, compiles, monkeypatch):
+    # NumPyro turns its progress bar off under these, and then compiles on every run.
+    for name in ("CI", "PYTEST_XDIST_WORKER"):
+        monkeypatch.delenv(name, raising=False)
     assert (cost_of_loop(setup, body).compiles > 0) == compiles
