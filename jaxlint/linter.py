@@ -6,6 +6,7 @@ import gc
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from jaxlint import catalogue, checks
 from jaxlint.analysis.graph import Site
@@ -163,10 +164,10 @@ class _Run:
             and not self._is_excluded(draft.site.path)
         ]
         spans = self._locate(drafts)
-        comments = {path: Suppressions(s.text) for path, s in self.result.sources.items()}
+        comments = cache(lambda path: Suppressions(self.result.sources[path].text))
         for draft in drafts:
             path = draft.site.path
-            if self.obey_noqa and comments[path].hides(draft.code, spans[draft.site].line):
+            if self.obey_noqa and comments(path).hides(draft.code, spans[draft.site].line):
                 continue
             if draft.code not in self.configuration.of_file(path).enabled:
                 self.result.opt_in += 1

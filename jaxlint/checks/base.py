@@ -103,22 +103,19 @@ class Program:
         return first
 
     def draft(
-        self, code: str, site: Site, message: str, measure: Measure | None, at: Context | None
+        self, code: str, site: Site, message: str, measure: Measure | None, at: Context
     ) -> Draft:
         """A draft for code that runs in the context `at`."""
-        above = self.ancestors(at) if at else set()
-        sites = [(context, context.site) for context in above if context.site]
-        scripts = {s.path for c, s in sites if c.is_module}
-        within = {s for c, s in sites if c.kind is Kind.LOOP}
-        return Draft(
-            code,
-            site,
-            message,
-            [],
-            measure,
-            within=tuple(sorted(within)),
-            scripts=tuple(sorted(scripts)),
-        )
+        within = tuple(sorted(self._loops_above(at)))
+        return Draft(code, site, message, [], measure, within=within, scripts=self._scripts(at))
+
+    def _loops_above(self, context: Context) -> set[Site]:
+        return {c.site for c in self.ancestors(context) if c.site and c.kind is Kind.LOOP}
+
+    def _scripts(self, context: Context) -> tuple[str, ...]:
+        """The files whose top level reaches `context`."""
+        paths = {c.site.path for c in self.ancestors(context) if c.site and c.is_module}
+        return tuple(sorted(paths))
 
     def repeated(
         self,
@@ -130,11 +127,10 @@ class Program:
         loop: Reach,
     ) -> Draft:
         """A draft that names its loop, and the calls between that and the site."""
-        draft = self.draft(code, site, message, measure, start.context)
-        draft.loop = loop.context.site
-        draft.scripts = self.draft(code, site, message, measure, loop.context).scripts
+        draft = Draft(code, site, message, [], measure, loop=loop.context.site)
         assert draft.loop is not None
-        draft.within = tuple(sorted({*draft.within, draft.loop}))
+        draft.within = tuple(sorted({*self._loops_above(start.context), draft.loop}))
+        draft.scripts = self._scripts(loop.context)
         steps = list(islice(loop.calls(), _CALLS_SHOWN))
         names = [f"{step.callee}()" for step in steps if step.callee != "<lambda>"]
         through = f", through {', '.join(names)}" if names else ""

@@ -49,9 +49,6 @@ def check(program: Program) -> Iterator[Draft]:
 
 def callee(fact: Compile) -> str:
     function = values.underlying(fact.wrapper or values.UNKNOWN)
-    named = isinstance(function, values.Func) and function.node.name != "<lambda>"
-    return (
-        f"{function.node.name}()"
-        if named and isinstance(function, values.Func)
-        else "the jitted function"
-    )
+    if isinstance(function, values.Func) and function.node.name != "<lambda>":
+        return f"{function.node.name}()"
+    return "the jitted function"

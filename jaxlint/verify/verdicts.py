@@ -66,12 +66,9 @@ def _judge_series(base: Verification, samples: Sequence[Sample]) -> Verification
         for name, a, b in zip(Sample._fields[2:], first[2:], last[2:], strict=True)
     }
     base = replace(base, iterations=iterations, per_iteration=Rates(**rates))
-    compiles = [sample.compiles for sample in samples]
-    if _grows([sample.arrays for sample in samples]):
+    if _grows([s.arrays for s in samples]) or _grows([s.executables for s in samples]):
         return replace(base, verdict="leaks")
-    if _grows([sample.executables for sample in samples]):
-        return replace(base, verdict="leaks")
-    if _grows(compiles):
+    if _grows([s.compiles for s in samples]):
         unknown = "this JAX does not show whether it keeps the executables"
         return replace(
             base, verdict="recompiles", reason=unknown if last.executables is None else None

@@ -210,8 +210,9 @@ def _item(m: Machine, box: v.Box, key: v.Value) -> v.Value:
         walks = isinstance(key, v.Scalar) and key.item_of and not box.mapping
         box.uses.append((v.Use.HANDED_ON if walks else v.Use.PEEKED, m.clock))
     # Contents may have been changed by code that was not followed.
-    loose = isinstance(found, v.Const) and not box.arguments
-    return v.Const(found.value, certain=False) if loose and isinstance(found, v.Const) else found
+    if isinstance(found, v.Const) and not box.arguments:
+        return v.Const(found.value, certain=False)
+    return found
 
 
 def get_item(m: Machine, node: s.Index) -> v.Value:

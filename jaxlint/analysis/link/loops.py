@@ -14,7 +14,6 @@ from jaxlint.analysis.graph import Context, Kind, Over
 from jaxlint.analysis.link import (
     assignments,
     attributes,
-    calls,
     containers,
     expressions,
     statements,
@@ -198,9 +197,7 @@ def _iterable(m: Machine, value: v.Value) -> v.Iterable:
             if value.ramp and value.place is v.Place.HOST:
                 return v.Iterable(over, COUNTER)
             return v.Iterable(over, replace(value, shape=shape, resize=None, compiled=False))
-        case v.Instance() if attributes.defines(value.cls, "__iter__"):
-            method = attributes.get(m, value, "__iter__")
-            result = calls.call(m, method, Args(m.site(0)))
+        case v.Instance() if result := attributes.special(m, value, "__iter__", Args(m.site(0))):
             return result if isinstance(result, v.Iterable) else v.Iterable(Over.STEPS, v.UNKNOWN)
     return v.Iterable(Over.UNKNOWN, v.Unknown(born=value.born or v.NEVER))
 

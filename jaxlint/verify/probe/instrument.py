@@ -70,12 +70,10 @@ class _Instrumenter(ast.NodeTransformer):
         for number, measure in self._take(
             node, "wrapper", "capture", "breakpoint", "call", "container"
         ):
-            if measure == "call" and isinstance(node, ast.Call):
+            if measure in ("call", "container") and isinstance(node, ast.Call):
                 node.func = _hook("tag", number, node.func)
             elif measure == "call" and isinstance(node, ast.Subscript):
                 node.value = _hook("tag", number, node.value)
-            elif measure == "container" and isinstance(node, ast.Call):
-                node.func = _hook("tag", number, node.func)
             elif measure not in ("call", "container"):
                 result = ast.copy_location(_hook("tag", number, result), node)
         return result

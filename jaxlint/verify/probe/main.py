@@ -17,8 +17,8 @@ import traceback
 import types
 
 from . import guard, instrument
-from .protocol import Plan
-from .session import Ending, Session
+from .protocol import Ending, Plan
+from .session import Session
 
 _CLOCK_SECONDS = 0.2
 _WAKE = signal.SIGRTMAX if hasattr(signal, "SIGRTMAX") else signal.SIGUSR2

@@ -9,6 +9,7 @@ WARM_UP = 2
 ENOUGH = 5
 """Passes after warm-up that a verdict needs."""
 
+Ending = Literal["running", "enough", "finished", "crashed", "timeout"]
 Position = tuple[int, int, int, int]
 """Line, column, end line and end column as `ast` counts them: columns in UTF-8 bytes, from 0."""
 
@@ -65,7 +66,7 @@ class Observation(TypedDict):
 
 
 class Report(TypedDict):
-    ending: Literal["running", "enough", "finished", "crashed", "timeout"]
+    ending: Ending
     cause: str | None
     cut_short: bool
     """Whether a loop was left early, to get to the code after it."""

@@ -11,10 +11,10 @@ import types
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 from . import meter, protocol
-from .protocol import Plan, Report
+from .protocol import Ending, Plan, Report
 from .watches import (
     BreakpointWatch,
     CaptureWatch,
@@ -25,7 +25,6 @@ from .watches import (
     size_pins,
 )
 
-Ending = Literal["running", "enough", "finished", "crashed", "timeout"]
 _SAVE_SECONDS = 1.0
 _CUT_SECONDS = (3.0, 0.5)
 """How long a loop that is done with may go on: at first, and once any loop has been cut."""
