@@ -17,7 +17,13 @@ import optax
 from flax import nnx
 from flax.training.train_state import TrainState
 from jax import grad, jit, lax, pmap, vmap
+from jax.sharding import Mesh, PartitionSpec as P
 from jax.tree_util import Partial
+
+try:
+    from jax import shard_map
+except ImportError:
+    from jax.experimental.shard_map import shard_map
 
 
 def f(x):
@@ -111,7 +117,7 @@ def keep(x):
 x, one, long = jnp.ones(3), jnp.ones(1), jnp.ones(32)
 thing, owner, layer, dense, tx = Thing(), Owner(), Layer(x), nn.Dense(2), optax.sgd(0.1)
 weights = dense.init(jax.random.key(0), x)
-bound = thing.method
+bound, mesh = thing.method, Mesh(jax.devices()[:1], "i")
 jitted, jitted_g, outer = jit(f), jit(g), jit(scanned_anew)
 static = jit(lambda x, setting: x * 2, static_argnums=1)
 takes_tree = jit(lambda tree: 1.0)
@@ -130,6 +136,7 @@ ROWS = [
     ("jit(Partial(g, 2))(x)", "recompiles", "JXL101"),
     ("jit(grad(f))(x)", "recompiles", "JXL101"),
     ("jit(vmap(f))(x)", "recompiles", "JXL101"),
+    ("jit(shard_map(f, mesh=mesh, in_specs=P(), out_specs=P()))(x)", "recompiles", "JXL101"),
     ("jit(jit(f))(x)", "recompiles", "JXL101"),
     ("kept.append(jit(lambda x: x * 2))\nkept[-1](x)", "leaks", "JXL101"),
     ("jit(lambda x: x * 2)", "harmless", None),

@@ -174,3 +174,14 @@ class Policy:
     run = jax.jit(lambda self, mode: self.act(mode), static_argnums=1)
 """
     assert found(text + "".join(f"Policy(None).run({n})\n" for n in range(12))) == set()
+
+
+@pytest.mark.parametrize(("way", "code"), [("d(x)", "JXL101"), ("if options: d(x)", "JXL901")])
+def test_a_long_way_into_another_file_has_to_be_a_sure_one(project, reported, way, code):
+    library = (
+        "import jax\ndef d(x):\n    jax.jit(lambda: x)()\n"
+        f"def c(x, options):\n    {way}\n"
+        "def b(x, options):\n    c(x, options)\ndef a(x, options):\n    b(x, options)\n"
+    )
+    write(project, {"lib.py": library, "run.py": "import lib, sys\nwhile True: lib.a(1, sys.argv)"})
+    assert reported("--extend-select=JXL901") == [f"lib.py:3 {code}"]

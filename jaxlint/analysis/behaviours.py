@@ -35,6 +35,8 @@ class Transform:
     """With "trace", the function never runs eagerly: it is only traced, or is staged out."""
     pytree: bool = False
     """Whether the result compares equal whenever the wrapped function does."""
+    inspects: bool = False
+    """Whether it traces only to show the program, which never runs."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class Maker:
     dtype: int | None = None
     """The position of the dtype argument."""
     itemsize: int | None = None
+    trailing: tuple[int, ...] = ()
+    """Dimensions that it adds to that shape."""
 
 
 class Plain(Enum):
@@ -111,6 +115,7 @@ class Plain(Enum):
     ONLY_EAGER = auto()
     """Logs or times, which shows that its caller is not traced."""
     PLOTS = auto()
+    RENDERS = auto()
     DISABLES_JIT = auto()
     COMPUTES_AT_ONCE = auto()
 

@@ -89,6 +89,8 @@ class Escape:
     trace: Context
     label: str
     box: Box | None
+    set_to: Value | None = None
+    """For a setter that the traced function calls: the tracer that it is handed."""
 
 
 @dataclass(slots=True)
@@ -103,6 +105,8 @@ class Facts:
     escapes: list[Escape] = field(default_factory=list)
     overwritten: set[tuple[Context, str]] = field(default_factory=set)
     """The places into which a traced function last stored something that is no tracer."""
+    read_back: set[Value] = field(default_factory=set)
+    """The tracers that were read from an attribute under a trace."""
     breakpoints: list[tuple[Site, Context]] = field(default_factory=list)
     configured_breakpoints: set[Site] = field(default_factory=set)
     """Breakpoints whose options come from a caller or a setting."""

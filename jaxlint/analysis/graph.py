@@ -10,9 +10,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
-from jaxlint.analysis.summary import Function
+from jaxlint.analysis.summary import CONSTRUCTORS, Function
+
+_FAR = 4
 
 
 class Site(NamedTuple):
@@ -55,6 +58,8 @@ class Edge(NamedTuple):
     caller: Context
     call: Site | None = None
     follows: tuple[int, ...] = ()
+    doubtful: bool = False
+    """Whether it hangs on an option or a subclass that could not be told."""
 
 
 @dataclass(slots=True, eq=False)
@@ -74,12 +79,15 @@ class Context:
     counts: bool = False
     """For a loop: whether its passes count as repetition. A test's or a layer stack's do not."""
     sweeps_shapes: bool = False
+    sweeps_optimisers: bool = False
     structural: bool = False
     """For a loop over a `range`: whether that counts a few axes, layers or model sizes."""
     holds_steps: bool = False
     """Whether a step loop runs within it."""
     compiles: bool = False
     """For a trace: whether it is compiled, as `jit` and `scan` are and `grad` is not."""
+    inspects: bool = False
+    assumed_eager: bool = False
     shows_eager: bool = False
     """Whether it does something that traced code would not, such as plot or convert an array."""
     differentiates: bool = False
@@ -115,8 +123,20 @@ class Step(NamedTuple):
     """One call on the way from a loop down to a site."""
 
     call: Site
-    callee: str
+    entered: Context
     inner: Step | None
+
+    @property
+    def callee(self) -> str:
+        return self.entered.name
+
+    @property
+    def defined_in(self) -> str | None:
+        return self.entered.site and self.entered.site.path
+
+    @property
+    def constructs(self) -> bool:
+        return self.entered.function is not None and self.entered.function.name in CONSTRUCTORS
 
 
 class Reach(NamedTuple):
@@ -125,11 +145,14 @@ class Reach(NamedTuple):
     context: Context
     follows: tuple[int, ...] = ()
     steps: Step | None = None
+    doubts: int = 0
 
     def through(self, edge: Edge) -> Reach:
+        doubts = self.doubts + edge.doubtful
         if edge.call is None:
-            return Reach(edge.caller, self.follows, self.steps)
-        return Reach(edge.caller, edge.follows, Step(edge.call, self.context.name, self.steps))
+            return Reach(edge.caller, self.follows, self.steps, doubts)
+        step = Step(edge.call, self.context, self.steps)
+        return Reach(edge.caller, edge.follows, step, doubts)
 
     def calls(self) -> Iterator[Step]:
         step = self.steps
@@ -139,16 +162,28 @@ class Reach(NamedTuple):
 
     @property
     def is_sweep(self) -> bool:
-        """Whether each pass of this loop builds a different program, which has to compile."""
-        loop = self.context
+        """Whether each pass of this loop may build a different program, which has to compile."""
+        loop, steps = self.context, list(self.calls())
         followed = loop.site is not None and loop.site.at in self.follows
-        # A few listed settings, each given a whole run of its own or handed to another module.
-        files = {step.call.path for step in self.calls()}
-        whole = (loop.holds_steps and files) or (followed and len(files) > 1)
-        experiments = loop.over in (Over.NUMBERS, Over.SIZES) and whole
-        return (
-            loop.sweeps_shapes or bool(experiments) or (followed and loop.over is Over.COLLECTION)
-        )
+        if loop.sweeps_shapes or (followed and loop.over is Over.COLLECTION):
+            return True
+        # Listed settings that each get a whole run.
+        if loop.over in (Over.NUMBERS, Over.SIZES) and loop.holds_steps and steps:
+            return True
+        if loop.over is not Over.STEPS:
+            return len(steps) > 1 and (followed or self.leaves_its_file)
+        # The counter picks the settings of an object that is built some way down.
+        return followed and len(steps) > 2 and any(step.constructs for step in steps)
+
+    @property
+    def leaves_its_file(self) -> bool:
+        return any(step.call.path != step.defined_in for step in self.calls())
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether the way from this loop is too long and unsure to block a commit on."""
+        far = len(list(islice(self.calls(), _FAR))) == _FAR and self.leaves_its_file
+        return far and (self.doubts > 0 or self.context.holds_steps)
 
 
 def birthplace(start: Reach, born: int) -> Reach:
@@ -201,7 +236,7 @@ def settle(roots: list[Context]) -> None:
             reached = _spread([root], "live", None)
             called.update(context.function for context in reached)
             live += reached
-    _spread((context for context in live if context.shows_eager), "eager", Kind.OPAQUE)
+    _spread((c for c in live if c.shows_eager or c.assumed_eager), "eager", Kind.OPAQUE)
     _spread((context for context in live if context.counts), "repeated", Kind.ONCE)
     renewed = [c for c in live if c.renewed_by and c.renewed_by.context.repeated]
     _spread(renewed, "repeated", Kind.ONCE)

@@ -67,6 +67,8 @@ class Scalar(Value):
 
     cell: Cell | None = None
     item_of: Context | None = None
+    period: float | None = None
+    """For `step % n`, and a test of that: `n`."""
 
 
 class Place(Enum):
@@ -135,6 +137,8 @@ class Use(Enum):
     STACKED = auto()
     CONCATENATED = auto()
     PLOTTED = auto()
+    RENDERED = auto()
+    """Made into a video."""
     HANDED_ON = auto()
     RETURNED = auto()
 
@@ -379,7 +383,7 @@ def likeness(value: Value) -> object:
         case Const():
             return (value.value, value.certain)
         case Scalar():
-            return ("scalar", value.cell, value.item_of)
+            return ("scalar", value.cell, value.item_of, value.period)
         case Array():
             flags = (value.place, value.tree, value.trace is None, value.compiled, value.role)
             return (*flags, value.shape, value.origin, value.resize, value.statics, value.gathered)

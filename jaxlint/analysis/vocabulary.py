@@ -13,6 +13,7 @@ _COLLECTIONS = frozenset(
     | {"functions", "funcs", "layers", "blocks", "modules", "networks", "nets", "optimizers"}
     | {"optimisers", "policies", "schedules", "evaluators", "names", "levels", "checkpoints"}
     | {"variants", "methods", "specs", "shapes", "heads", "stages", "leaves", "axes", "dims"}
+    | {"channels", "columns"}
 )
 _SIZES = frozenset({"dim", "ndim", "depth", "degree", "order", "rank", "states", "classes"})
 _METRICS = frozenset(
@@ -40,6 +41,10 @@ def suggests_collection(name: str) -> bool:
 def suggests_structure(count: str) -> bool:
     """Whether a loop bound such as `num_layers` or `max_degree` counts parts of a model."""
     return suggests_collection(count) or not _SIZES.isdisjoint(words(count)[-1:])
+
+
+def suggests_step(variable: str) -> bool:
+    return not {"batch", "minibatch", "step", "epoch"}.isdisjoint(words(variable)[-1:])
 
 
 def suggests_epoch(name: str) -> bool:

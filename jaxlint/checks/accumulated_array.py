@@ -112,8 +112,8 @@ def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
         in_rollout and not trains and not vocabulary.suggests_loss(store.label)
     ):
         return True
-    if not uses:
-        return False
+    if not uses or Use.RENDERED in uses:
+        return bool(uses)
     if not metric and (loop.structural or (loop.holds_steps and not _is_scalar(store))):
         return True
     stepped = trains or any(leaf.compiled for leaf in store.leaves)

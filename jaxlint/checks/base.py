@@ -67,7 +67,9 @@ class Program:
                 loops = (r for r in loops_around(start) if self.changes(novelty.cell, r.context))
             else:
                 loops = (r for r in loops_around(birthplace(start, novelty.born)))
-            yield from ((reach, novelty) for reach in loops if not reach.is_sweep)
+            yield from (
+                (reach, novelty) for reach in loops if not (reach.is_sweep or reach.is_remote)
+            )
 
     def predates(self, born: int, context: Context) -> bool:
         """Whether what was born at a tick is made before `context` starts, and not anew within it.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jaxlint.analysis.facts import Novelty
-from jaxlint.analysis.graph import Context, Over
+from jaxlint.analysis.graph import Context, Kind, Over
 from jaxlint.checks.base import Draft, Program
 
 _MESSAGE = (
@@ -19,8 +19,9 @@ def check(program: Program) -> Iterator[Draft]:
         changing = [Novelty("shape", cell=fact.resize.cell)]
         renewals = program.eager_renewals(fact.start, changing)
         found = program.nearest(site, (found for found in renewals if _steps(found[0].context)))
-        # Shapes that follow one quantity in one function have one cause.
-        cause = (fact.resize.cell, fact.resize.context)
+        # Shapes that follow one quantity in one function have one cause, as do arrays that grow
+        # side by side.
+        cause = (fact.resize.grows or fact.resize.cell, fact.resize.context)
         if found and cause not in reported:
             reported.add(cause)
             draft = program.repeated("JXL105", site, _MESSAGE, "call", fact.start, found[0])
@@ -28,4 +29,10 @@ def check(program: Program) -> Iterator[Draft]:
 
 
 def _steps(loop: Context) -> bool:
-    return loop.over in (Over.STEPS, Over.UNKNOWN) and not loop.structural
+    return loop.over in (Over.STEPS, Over.UNKNOWN) and not loop.structural and _is_driven(loop)
+
+
+def _is_driven(loop: Context) -> bool:
+    """Whether the loop is a driver's, and not that of array code which its users will jit."""
+    above = [context for context in loop.outwards() if context.kind in (Kind.CALL, Kind.ROOT)]
+    return len(above) == 1 or above[-1].is_module or any(c.shows_eager for c in above)

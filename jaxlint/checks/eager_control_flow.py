@@ -10,7 +10,10 @@ def check(program: Program) -> Iterator[Draft]:
     for fact in program.facts.compiles:
         if fact.kind != "control":
             continue
-        if found := program.nearest(fact.site, program.eager_renewals(fact.start, fact.novelties)):
+        renewals = program.eager_renewals(fact.start, fact.novelties)
+        # A scan for each listed optimiser is a whole run, which has to compile.
+        repeats = (found for found in renewals if not found[0].context.sweeps_optimisers)
+        if found := program.nearest(fact.site, repeats):
             loop, novelty = found
             advice = "jit the function around it once, outside the loop"
             if novelty.what not in ("derivative", "inner closure"):

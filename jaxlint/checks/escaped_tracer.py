@@ -12,7 +12,9 @@ def check(program: Program) -> Iterator[Draft]:
         undone = any(fact.trace in program.ancestors(drop) for drop in drops) or (
             fact.box is None and (fact.activation, fact.label) in program.facts.overwritten
         )
-        if fact.context.live and not undone:
+        # A setter whose value the same trace reads is a way of passing an argument.
+        passed = fact.set_to in program.facts.read_back
+        if fact.context.live and not (undone or passed or fact.trace.inspects):
             holder = f"`{fact.label}`" if fact.label else "this container"
             message = (
                 f"a tracer is stored in {holder}, which outlives the trace, and is no value "

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from jaxlint.analysis import library
+from jaxlint.analysis.graph import Context
+from jaxlint.analysis.summary import CONSTRUCTORS
 from jaxlint.analysis.values import Jitted
 from jaxlint.checks.base import Draft, Program
 
@@ -11,7 +13,9 @@ def check(program: Program) -> Iterator[Draft]:
     for fact in program.facts.compiles:
         if fact.kind != "jit" or not fact.wrapper or not is_compiled(fact.wrapper):
             continue
-        if found := program.nearest(fact.site, program.renewals(fact.start, fact.novelties)):
+        renewals = program.renewals(fact.start, fact.novelties)
+        repeats = (found for found in renewals if not _sets_up(found[0].context, fact.wrapper))
+        if found := program.nearest(fact.site, repeats):
             loop, novelty = found
             api = library.display(fact.api)
             subject = (
@@ -26,6 +30,13 @@ def check(program: Program) -> Iterator[Draft]:
             )
             draft = program.repeated("JXL101", fact.site, message, "wrapper", fact.start, loop)
             yield draft.compiled_at(fact.within, "it compiles here")
+
+
+def _sets_up(loop: Context, wrapper: Jitted) -> bool:
+    """Whether a constructor's loop only puts the wrapper by, as one for each part of a model."""
+    used = any(loop in use.outwards() for use in wrapper.called_in)
+    builds = any(c.function and c.function.name in CONSTRUCTORS for c in loop.outwards())
+    return builds and not used and wrapper.holder is not None
 
 
 def is_compiled(wrapper: Jitted) -> bool:

@@ -75,7 +75,9 @@ def fresh(
 
 def weights(m: Machine, origin: v.Origin, site: Site) -> v.Array:
     place = v.Place.HOST if origin is v.Origin.LOADED else v.Place.DEVICE
-    return replace(fresh(m, (), place=place, tree=True), origin=origin, site=site)
+    # What a network loads for itself, as it is set up or traced, is a table of some kind.
+    known = origin if m.eager or origin is not v.Origin.LOADED else None
+    return replace(fresh(m, (), place=place, tree=True), origin=known, site=site)
 
 
 def derived(m: Machine, source: v.Array, place: v.Place | None = None) -> v.Array:
@@ -96,7 +98,7 @@ def reach_device(m: Machine, value: v.Value, args: Args) -> None:
 
 
 def note_reshape(m: Machine, array: v.Array, site: Site) -> None:
-    if array.resize and m.eager:
+    if array.resize and m.eager and not m.here.rare:
         m.facts.reshapes.append(Reshape(array.resize, site, m.reach()))
 
 
@@ -208,7 +210,7 @@ def make(m: Machine, maker: Maker, args: Args, place: v.Place) -> v.Value:
     if template:
         result.shape = template.shape
     elif dimensions is not None:
-        result.shape = tuple(_integer(size) for size in dimensions)
+        result.shape = (*map(_integer, dimensions), *maker.trailing)
         cell = next((c for size in dimensions if (c := _cell(size))), None)
         # A size that a caller's loop hands down is a model's size, and that loop is a sweep.
         if cell and cell.born > m.here.activation.started:

@@ -173,6 +173,8 @@ def _store(
     for part in v.options(value):
         if isinstance(part, v.Box):
             part.home = place
+            if part.contents():
+                containers.note_use(m, part, v.Use.HANDED_ON)
         elif isinstance(part, v.Array) and part.gathered:
             containers.note_use(m, part, v.Use.RETURNED)
 

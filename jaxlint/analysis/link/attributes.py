@@ -122,6 +122,8 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
             return v.Const(assumption.value)
     if name in owner.attributes:
         value = owner.attributes[name]
+        if m.here.trace and isinstance(value, v.Array) and value.trace:
+            m.facts.read_back.add(value)
         if owner.trace:
             return trees.as_tracer(m, value, owner.trace, inside_tree=True)
         if any(name in names for names in _reassigned(m, owner.cls)):

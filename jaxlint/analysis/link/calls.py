@@ -61,8 +61,10 @@ def call(m: Machine, callee: v.Value, args: Args) -> v.Value:
                 result = call(m, callee.func, args)
             return m.unknown() if isinstance(result, v.Array) and m.eager else result
         case v.Either():
-            callable_options = (o for o in callee.options if not isinstance(o, v.Const))
-            return v.join(*[call(m, option, args) for option in callable_options])
+            options = [option for option in callee.options if not isinstance(option, v.Const)]
+            with m.moved() as here:
+                here.doubtful |= len(options) > 1
+                return v.join(*[call(m, option, args) for option in options])
         case v.Instance() if attributes.defines(callee.cls, "__call__") or callee.abstract:
             with m.moved() as here:
                 here.depth += 1
@@ -100,7 +102,7 @@ def hand_over(m: Machine, value: v.Value, args: Args, traced: bool = False) -> N
 
 def _call_function(m: Machine, func: v.Func, args: Args) -> v.Value:
     here = m.here
-    edge = Edge(here.context, args.site, args.follows)
+    edge = Edge(here.context, args.site, args.follows, here.doubtful)
     start = here.trace.started if here.trace else 0
     key: object = (
         func,
@@ -197,7 +199,7 @@ def _again(m: Machine, value: v.Value) -> v.Value:
 def _run(m: Machine, func: v.Func, variables: dict[str, v.Value]) -> v.Value:
     frame = v.Frame(func.frame.path, m.tick(), func.node, func.frame, variables, owner=func.owner)
     here = m.here
-    here.frame, here.conditional = frame, False
+    here.frame, here.conditional, here.doubtful = frame, False, False
     nested = func in m.running
     m.running.add(func)
     try:

@@ -46,14 +46,6 @@ def _label(value: v.Value, args: Args) -> str:
     )
 
 
-def _is_bookkeeping(m: Machine, trace: Context) -> bool:
-    """Whether a store is a context manager's, or lies deep in a framework that threads state."""
-    function = m.here.frame.function
-    between = takewhile(lambda context: context is not trace, m.here.context.outwards())
-    depth = sum(context.kind is Kind.CALL for context in between)
-    return bool(function and function.generator) or depth > _DEEPEST_STORE
-
-
 def note_escape(
     m: Machine,
     holder: v.Value | v.Frame,
@@ -74,11 +66,25 @@ def note_escape(
     # Under `grad` and `vmap` alone the store runs on every call, so one that overwrites is a
     # common scratch pad, and only one that appends piles up.
     appends = isinstance(holder, v.Box) and not keyed and m.outlives(holder, running[-1])
-    scratch = not trace.compiles and not appends
-    # When the real instance behind a stand-in is made is not known.
-    guessed = holder.born in m.stand_ins and not (trace.site and trace.site.path == site.path)
-    presumed = trace.parent and trace.parent.kind is Kind.PRESUMED and trace not in m.facts.wrappers
-    if not (scratch or guessed or presumed or _is_bookkeeping(m, trace)):
-        box = holder if isinstance(holder, v.Box) else None
-        m.facts.escapes.append(Escape(site, m.here.context, m.here.activation, trace, label, box))
-        m.facts.overwritten.discard((m.here.activation, label))
+    between = takewhile(lambda context: context is not trace, m.here.context.outwards())
+    depth = sum(context.kind is Kind.CALL for context in between)
+    function = m.here.frame.function
+    # A context manager undoes its store, and a framework threads its state some way down.
+    bookkeeping = (function and function.generator) or depth > _DEEPEST_STORE
+    if bookkeeping or not (trace.compiles or appends) or _is_guessed(m, holder, trace, site):
+        return
+    box = holder if isinstance(holder, v.Box) else None
+    escape = Escape(site, m.here.context, m.here.activation, trace, label, box)
+    handed_in = value in m.arguments.get(m.here.activation, ())
+    if isinstance(holder, v.Instance) and depth > 1 and handed_in:
+        escape.set_to = value
+    m.facts.escapes.append(escape)
+    m.facts.overwritten.discard((m.here.activation, label))
+
+
+def _is_guessed(m: Machine, holder: v.Value | v.Frame, trace: Context, site: Site) -> bool:
+    """Whether the trace or the holder's age is an assumption, and too far off to rely on."""
+    nearby = trace.site is not None and trace.site.path == site.path
+    if trace.parent and trace.parent.kind is Kind.PRESUMED:
+        return not (nearby and trace in m.facts.wrappers)
+    return holder.born in m.stand_ins and not nearby

@@ -121,7 +121,7 @@ def _mapping(m: Machine, node: s.Mapping) -> v.Value:
 
 
 def _choice(m: Machine, node: s.Choice) -> v.Value:
-    taken = operators.truth(m, node.test)
+    taken = operators.truth(operators.tested(m, node.test))
     results = []
     for branch, outcome in ((node.then, True), (node.otherwise, False)):
         with m.moved() as here:

@@ -26,6 +26,7 @@ from jaxlint.analysis.link import (
     compiling,
     containers,
     crossings,
+    loops,
     methods,
     stdlib,
     tracing,
@@ -174,6 +175,12 @@ def _plain(
             written = (expr for name, expr in args.node.keywords if name != "token")
             if not all(isinstance(expr, s.Constant) for expr in written):
                 m.facts.configured_breakpoints.add(m.site(args.node.func.at))
+        case Plain.OPTIMISER:
+            loops.note_optimiser(m, args)
+        case Plain.RENDERS:
+            containers.note_use(m, v.Tuple(args.all), v.Use.RENDERED)
+            m.show_eager()
+            return m.unknown()
         case Plain.ONLY_TRACED:
             m.here.mode = Mode.TRACED if m.eager else m.here.mode
         case Plain.ONLY_EAGER:

@@ -21,6 +21,7 @@ from jaxlint.analysis.link import (
 from jaxlint.analysis.link.machine import Args, Machine, loosened
 
 _ITERATION_WRAPPERS = frozenset({"enumerate", "zip", "tqdm", "iter", "islice", "list", "reversed"})
+_FEW_SETTINGS = 10
 
 
 def run_loop(m: Machine, node: s.Loop) -> None:
@@ -109,8 +110,10 @@ def _loop(
 ) -> Iterator[Context]:
     counter = v.Cell(m.tick())
     with m.inside(Kind.LOOP, m.site(at), s.spell(target)) as loop:
-        m.here.conditional = m.here.rare = False
+        m.here.conditional = m.here.rare = m.here.doubtful = False
         loop.over = source.over if source else Over.STEPS
+        if loop.over is Over.UNKNOWN and vocabulary.suggests_step(s.spell(target)):
+            loop.over = Over.STEPS
         loop.structural = bool(source and source.structural)
         loop.counts = m.eager and _repeats(m.here.frame) and not _serves_a_test(m)
         loop.counts &= not (source and source.single)
@@ -194,9 +197,14 @@ def _iterable(m: Machine, value: v.Value) -> v.Iterable:
         case v.Array():
             shape = value.shape[1:] if value.shape else None
             over = Over.UNKNOWN if value.tree else Over.STEPS
+            length = value.shape[0] if value.shape else None
+            if shape == () and length and length <= _FEW_SETTINGS:
+                over = Over.NUMBERS
             if value.ramp and value.place is v.Place.HOST:
                 return v.Iterable(over, COUNTER)
             return v.Iterable(over, replace(value, shape=shape, resize=None, compiled=False))
+        case v.Class():
+            return v.Iterable(Over.COLLECTION, v.UNKNOWN)
         case v.Instance() if result := attributes.special(m, value, "__iter__", Args(m.site(0))):
             return result if isinstance(result, v.Iterable) else v.Iterable(Over.STEPS, v.UNKNOWN)
     return v.Iterable(Over.UNKNOWN, v.Unknown(born=value.born or v.NEVER))
@@ -208,7 +216,9 @@ def _sequence(items: list[v.Value], over: Over | None, literal: bool) -> v.Itera
         kinds = [
             part for item in items for part in v.parts(item, 1) if not isinstance(part, v.Tuple)
         ]
-        if kinds and all(isinstance(kind, v.Array) for kind in kinds):
+        if literal and items and all(_is_configuration(item) for item in items):
+            over = Over.COLLECTION
+        elif kinds and all(isinstance(kind, v.Array) for kind in kinds):
             over = Over.NUMBERS if literal else Over.UNKNOWN
         elif kinds and all(_is_number(kind) for kind in kinds):
             whole = all(isinstance(kind, v.Const) and type(kind.value) is int for kind in kinds)
@@ -216,6 +226,12 @@ def _sequence(items: list[v.Value], over: Over | None, literal: bool) -> v.Itera
         elif items and (literal or not any(isinstance(k, v.Unknown | v.Array) for k in kinds)):
             over = Over.COLLECTION
     return v.Iterable(over or Over.UNKNOWN, element, single=literal and len(items) == 1)
+
+
+def _is_configuration(item: v.Value) -> bool:
+    """Whether a listed item is a row of several settings."""
+    row = containers.sequence(item) or ()
+    return len(row) > 1 and all(isinstance(setting, v.Const) for setting in row)
 
 
 def _is_number(value: v.Value) -> bool:
@@ -244,6 +260,13 @@ def note_configuration(args: Args) -> None:
     for value in args.all:
         if isinstance(value, v.Scalar) and value.item_of and value.item_of.over is Over.SIZES:
             value.item_of.over = Over.COLLECTION
+
+
+def note_optimiser(m: Machine, args: Args) -> None:
+    """A listed number that goes into an optimiser gives each pass a different one."""
+    for loop in m.here.context.outwards():
+        if loop.over is Over.NUMBERS and loop.site and loop.site.at in args.follows:
+            loop.sweeps_optimisers = True
 
 
 def _innermost(m: Machine) -> Context | None:

@@ -110,6 +110,8 @@ class Position:
     """Whether this runs only once in many passes."""
     depth: int = 0
     assumed: tuple[Assumption, ...] = ()
+    doubtful: bool = False
+    """Whether a choice that could not be told lies between here and the running function."""
 
     def copy(self) -> Position:
         return Position(
@@ -124,6 +126,7 @@ class Position:
             self.rare,
             self.depth,
             self.assumed,
+            self.doubtful,
         )
 
 
@@ -196,7 +199,7 @@ class Machine:
         return site
 
     def reach(self, args: Args | None = None) -> Reach:
-        return Reach(self.here.context, args.follows if args else ())
+        return Reach(self.here.context, args.follows if args else (), None, self.here.doubtful)
 
     @property
     def eager(self) -> bool:
@@ -243,7 +246,7 @@ class Machine:
 
     @contextmanager
     def root(self, frame: v.Frame, function: s.Function | None, eager: bool) -> Iterator[Context]:
-        context = Context(Kind.ROOT, self.tick(), function=function, shows_eager=eager)
+        context = Context(Kind.ROOT, self.tick(), function=function, assumed_eager=eager)
         self.roots.append(context)
         self.nested_roots += 1
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -32,17 +33,27 @@ _FOLDS: dict[str, Callable[..., Any]] = {
 }
 _ONE_TO_ONE = frozenset({"Add", "Subtract", "Multiply", "Divide", "Power", "Minus", "Format"})
 """Operators whose result is ever new if an operand is. `%`, `//` and comparisons repeat values."""
-_SHORT_PERIOD = 100
 _LARGEST_EXPONENT = 64
 _LARGEST_NUMBER = 1 << 64
 
 
-def truth(m: Machine, test: s.Expr) -> bool | None:
-    """Which way a test goes, if that is certain."""
+def tested(m: Machine, test: s.Expr) -> v.Value:
+    """The value of a test. Only eager code can branch on an array."""
     value = expressions.evaluate(m, test)
     if isinstance(value, v.Array) and value.place is v.Place.DEVICE and not value.tree:
         m.show_eager()
-    return _truth(value)
+    match test:
+        case s.Operation("Equal", (s.Operation("Modulo", (_, every)), _)) if isinstance(
+            value, v.Array
+        ):
+            is_plain = isinstance(every, s.Constant) or s.dotted(every)
+            return _periodic(expressions.evaluate(m, every) if is_plain else v.UNKNOWN)
+    return value
+
+
+def _periodic(divisor: v.Value) -> v.Scalar:
+    known = divisor.value if isinstance(divisor, v.Const) else None
+    return v.Scalar(period=known if isinstance(known, int) else math.inf)
 
 
 def assumption(m: Machine, test: s.Expr | None) -> Assumption | None:
@@ -56,20 +67,14 @@ def assumption(m: Machine, test: s.Expr | None) -> Assumption | None:
     return None
 
 
-def is_rare(m: Machine, test: s.Expr | None) -> bool:
-    """Whether a test is like `step % period == 0`, with a period not known to be short."""
-    match test:
-        case s.Operation("And", operands):
-            return any(is_rare(m, operand) for operand in operands)
-        case s.Operation("Equal", (s.Operation("Modulo", (_, period)), _)):
-            is_plain = isinstance(period, s.Constant) or s.dotted(period)
-            value = expressions.evaluate(m, period) if is_plain else v.UNKNOWN
-            known = value.value if isinstance(value, v.Const) else None
-            return not (isinstance(known, int) and known <= _SHORT_PERIOD)
-    return False
+def period(value: v.Value) -> float | None:
+    """Every how many passes a test like `step % n == 0` holds: infinite, if `n` is unknown."""
+    periods = (o.period for o in v.options(value) if isinstance(o, v.Scalar) and o.period)
+    return min(periods, default=None)
 
 
-def _truth(value: v.Value) -> bool | None:
+def truth(value: v.Value) -> bool | None:
+    """Which way a test goes, if that is certain."""
     if isinstance(value, v.Const):
         return bool(value.value) if value.certain else None
     return True if isinstance(value, v.Func | v.Jitted | v.Partial | v.Bound) else None
@@ -83,13 +88,13 @@ def operate(m: Machine, node: s.Operation) -> v.Value:
         case "Enter":
             return attributes.enter(m, operands[0], node.operands[0])
         case "Not":
-            known = _truth(operands[0])
+            known = truth(operands[0])
             return v.Scalar() if known is None else v.Const(not known)
         case "And" | "Or":
             left, right = operands
-            known = _truth(left)
+            known = truth(left)
             if known is None:
-                decides = _truth(right) is (node.operator == "Or") and isinstance(right, v.Const)
+                decides = truth(right) is (node.operator == "Or") and isinstance(right, v.Const)
                 return v.join(left, v.Scalar() if decides else right)
             return left if known is (node.operator == "Or") else right
         case "Is" | "IsNot":
@@ -97,8 +102,19 @@ def operate(m: Machine, node: s.Operation) -> v.Value:
             return v.Scalar() if same is None else v.Const(same == (node.operator == "Is"))
         case "In" | "NotIn":
             return v.Scalar()
+        case "Equal" if (every := period(operands[0])) is not None:
+            return v.Scalar(period=every)
+        case "Modulo" if _is_remainder(*operands):
+            return _periodic(operands[1])
     at = next((o.at for o in node.operands if isinstance(o, s.Name | s.Attribute | s.Call)), None)
     return combine(m, node.operator, operands, None if at is None else m.site(at), node.operands)
+
+
+def _is_remainder(number: v.Value, divisor: v.Value) -> bool:
+    plain = v.Scalar | v.Unknown | v.External
+    return all(isinstance(o, plain | v.Const) for o in v.options(divisor)) and any(
+        isinstance(option, plain) for option in v.options(number)
+    )
 
 
 def _is_none(value: v.Value) -> bool | None:
@@ -128,6 +144,8 @@ def combine(
     numbers = [operand for operand in operands if isinstance(operand, v.Scalar)]
     if numbers and all(isinstance(o, v.Scalar | v.Const | v.Unknown) for o in operands):
         cell = _cell_of(operands) if name in _ONE_TO_ONE else None
+        if name == "Power" and _is_two(operands[0]):
+            cell = None  # Powers of two are few, as sizes in buckets are.
         if name == "Subtract" and len(numbers) == 2 and numbers[0].cell is numbers[1].cell:
             cell = None
         swept = next((n.item_of for n in numbers if n.cell is None and n.item_of), None)
@@ -137,6 +155,10 @@ def combine(
             # It may be an array, in which case it is not a changing Python number.
             return v.Either((v.Scalar(cell, swept), v.UNKNOWN))
     return m.unknown()
+
+
+def _is_two(value: v.Value) -> bool:
+    return isinstance(value, v.Const) and value.value == 2
 
 
 def _is_text(value: v.Value) -> bool:

@@ -22,12 +22,15 @@ from jaxlint.analysis.link import (
 )
 from jaxlint.analysis.link.machine import Assumption, Machine, Mode, slot
 
+_SHORT_PERIOD = 100
+
 
 class Branch(NamedTuple):
     block: s.Block
     context: Context
     assumption: Assumption | None = None
     rare: bool = False
+    periodic: bool = False
 
 
 def run(m: Machine, block: s.Block) -> bool:
@@ -66,11 +69,12 @@ def _branches(m: Machine, blocks: Sequence[Branch]) -> bool:
     """Run blocks of which one is taken, each in its context, and merge what they assign."""
     frame = m.here.frame
     outcomes = []
-    for block, context, assumption, rare in blocks:
+    for block, context, assumption, rare, periodic in blocks:
         frame.undo.append({})
         with m.moved() as here:
             here.conditional, here.context = True, context
             here.rare |= rare
+            here.doubtful |= not periodic
             here.assumed += (assumption,) if assumption else ()
             jumps = run(m, block)
         assigned = _roll_back(frame)
@@ -88,14 +92,16 @@ def _if(m: Machine, node: s.If) -> bool:
     settled = False
     previous = None
     for test, block in node.branches:
-        taken = False if settled else True if test is None else operators.truth(m, test)
+        outcome = v.Const(not settled) if settled or test is None else operators.tested(m, test)
+        taken = operators.truth(outcome)
         if taken is False:
             _run_dead(m, block)
         else:
             context = loops.context_of_branch(m, test or _last_pass(previous), block)
             previous = test
-            assumption, rare = operators.assumption(m, test), operators.is_rare(m, test)
-            possible.append(Branch(block, context, assumption, rare))
+            assumption, period = operators.assumption(m, test), operators.period(outcome)
+            rare = period is not None and period > _SHORT_PERIOD
+            possible.append(Branch(block, context, assumption, rare, period is not None))
             settled = taken is True
     if settled and len(possible) == 1:
         return run(m, possible[0].block)

@@ -36,7 +36,7 @@ def _iterated(m: Machine, args: Args, position: int = 0) -> v.Iterable:
 @_handles("range", "tqdm.trange", "tqdm.auto.trange", "tqdm.notebook.trange")
 def counting(m: Machine, args: Args) -> v.Value:
     bounds = args.node.args if args.node else ()
-    few = len(bounds) == 1 and isinstance(bounds[0], s.Constant) and bounds[0].value in (2, 3)
+    few = len(bounds) == 1 and containers.constant_key(args.first) in (2, 3)
     names = [
         s.spell(b.operands[0] if isinstance(b, s.Operation) and b.operands else b) for b in bounds
     ]

@@ -11,7 +11,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Jit, Transform
 from jaxlint.analysis.facts import Compile, Novelty
 from jaxlint.analysis.graph import Context, Kind, Site
-from jaxlint.analysis.link import arrays, calls, classes, containers, keys, trees
+from jaxlint.analysis.link import arrays, calls, classes, containers, keys, loops, trees
 from jaxlint.analysis.link.machine import Args, Machine, Mode, Position
 
 
@@ -62,6 +62,7 @@ def transform(m: Machine, api: str, behaviour: Transform, args: Args) -> v.Value
     has_aux = aux is not None and not (isinstance(aux, v.Const) and not aux.value)
     if isinstance(args.first, v.Class):
         return args.first
+    loops.note_configuration(args)
     wrapper = v.Transformed(args.first, api, behaviour, args.site, has_aux, born=m.tick())
     if behaviour.effect == "trace" or not m.eager:
         m.untraced.append((wrapper, m.here.copy()))
@@ -182,6 +183,7 @@ def call_transformed(m: Machine, wrapper: v.Transformed, args: Args) -> v.Value:
         arrays.reach_device(m, value, args)
         containers.note_use(m, value, v.Use.HANDED_ON)
     with _tracing(m, args.site, compiles=effect == "trace") as trace:
+        trace.inspects = wrapper.transform.inspects
         if m.eager:
             m.here.under |= {"grad" if differentiates else effect}
         count = 1 if differentiates else len(args.positional)
