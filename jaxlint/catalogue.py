@@ -20,6 +20,7 @@ NAMES = {
     "JXL113": "unbounded-cache",
     "JXL114": "escaped-tracer",
     "JXL121": "debug-breakpoint",
+    "JXL131": "observed-growth",
     "JXL901": "compiles-per-call",
     "JXL902": "captured-array-unsized",
     "JXL903": "accumulated-per-epoch",

@@ -28,7 +28,7 @@ class Related:
 
 @dataclass(frozen=True)
 class Rates:
-    """Figures per iteration. One that was not measured is None."""
+    """Figures per iteration or per second. One that was not measured is None."""
 
     compiles: float | None = None
     executables: float | None = None
@@ -36,6 +36,16 @@ class Rates:
     array_bytes: float | None = None
     host_bytes: float | None = None
     device_bytes: float | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    """The count that decided a verdict, as it went."""
+
+    name: str
+    over: Literal["iterations", "seconds"]
+    x: tuple[float, ...]
+    y: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,17 @@ class Verification:
     retained_bytes: int | None = None
     copied: bool | None = None
     """For a captured array: whether this JAX also copies it into the program."""
+    cut_down: bool = False
+    """Whether a snippet ran, and not the whole program."""
+    per_second: Rates = Rates()
+    iterations_left: int | None = None
+    seconds_left: float | None = None
+    """Until the fullest device runs out of memory, if it reports a limit."""
+    series: Series | None = None
+    processes: int | None = None
+    """Under `--run`: how many processes gave this verdict."""
+    snippet: str | None = None
+    """Where `--keep-snippets` saved the snippet."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,28 +95,7 @@ class Finding:
         return not refuted or self.code == "JXL121"
 
 
-Measure = Literal["wrapper", "call", "container", "capture", "breakpoint"]
-
-
-class Mark(NamedTuple):
-    """A span in the text that was analysed, in a file known by its absolute path."""
-
-    path: str
-    span: Span
-
-
-@dataclass(frozen=True)
-class Target:
-    """What `--verify` needs to know of a finding."""
-
-    measure: Measure
-    site: Mark
-    loop: Mark | None
-    within: tuple[Mark, ...]
-    """Every loop from which the site can be reached."""
-    scripts: tuple[str, ...]
-    """The files whose top level reaches the site."""
-    large_array_bytes: int
+Measure = Literal["wrapper", "call", "container", "cache", "capture", "escape", "breakpoint"]
 
 
 def format_bytes(count: float) -> str:

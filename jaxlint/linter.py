@@ -17,7 +17,7 @@ from jaxlint.analysis.positions import locate
 from jaxlint.checks.base import Draft, Program
 from jaxlint.config import Configuration, Overrides, Settings
 from jaxlint.errors import SourceError, UsageError
-from jaxlint.findings import Finding, Mark, Related, Span, Target
+from jaxlint.findings import Finding, Related, Span
 from jaxlint.project import Project
 from jaxlint.sources import discovery
 from jaxlint.sources.noqa import Suppressions
@@ -33,9 +33,11 @@ class Result:
     """How many more findings `--extend-select JXL9` would show."""
     sources: dict[str, Source] = field(default_factory=dict)
     """The files that findings lie in or point to, by absolute path."""
-    crashed: bool = False
-    """Whether jaxlint itself failed on some file."""
-    targets: dict[Finding, Target] = field(default_factory=dict)
+    failed: bool = False
+    """Whether jaxlint itself failed on some file, or could measure nothing of a command."""
+    notes: list[str] = field(default_factory=list)
+    drafts: dict[Finding, tuple[Draft, Project]] = field(default_factory=dict)
+    """What lies behind each finding, for `--verify` and `--fix`."""
 
 
 def lint_files(
@@ -53,7 +55,7 @@ def lint_files(
         if root:
             known.update(discovery.walk(root, _exclusion(configuration)))
         _Run(project, named, configuration, result).lint(known)
-    result.findings = sorted(set(result.findings), key=_order)
+    result.findings = sorted(set(result.findings), key=order)
     return result
 
 
@@ -67,11 +69,11 @@ def lint_text(
     result = Result(files=[absolute])
     project = Project(None, {absolute: text}, alone=True)
     _Run(project, [absolute], settings, result, obey_noqa).lint({absolute})
-    result.findings.sort(key=_order)
+    result.findings.sort(key=order)
     return result
 
 
-def _order(finding: Finding) -> tuple[str, int, int, int, str]:
+def order(finding: Finding) -> tuple[str, int, int, int, str]:
     return finding.path, finding.cell or 0, finding.line, finding.column, finding.code
 
 
@@ -144,7 +146,7 @@ class _Run:
                 crashed = not isinstance(error, RecursionError)
                 cause = f"internal error, please report it: {error!r}" if crashed else TOO_DEEP
                 project.errors[path] = SourceError(cause)
-                self.result.crashed |= crashed and path in self.named
+                self.result.failed |= crashed and path in self.named
             program = Program(facts, frozenset(self.named), self._threshold)
             self._report(list(checks.run(program)))
         for path in self.named:
@@ -174,21 +176,7 @@ class _Run:
                 continue
             finding = self._finding(draft, spans)
             self.result.findings.append(finding)
-            if draft.measure:
-                loop = draft.loop and Mark(draft.loop.path, spans[draft.loop])
-                within = tuple(Mark(site.path, spans[site]) for site in draft.within)
-                site = draft.measured_at or draft.site
-                self.result.targets[finding] = Target(
-                    draft.measure,
-                    Mark(site.path, spans[site]),
-                    loop,
-                    within,
-                    draft.scripts,
-                    self._threshold(path),
-                )
-                for script in draft.scripts:
-                    if source := self.project.source(script):
-                        self.result.sources[script] = source
+            self.result.drafts[finding] = draft, self.project
 
     def _is_excluded(self, path: str) -> bool:
         return path not in self.named and self.configuration.of_file(path).exclude.match(path)

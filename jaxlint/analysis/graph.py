@@ -82,6 +82,8 @@ class Context:
     sweeps_optimisers: bool = False
     structural: bool = False
     """For a loop over a `range`: whether that counts a few axes, layers or model sizes."""
+    grid: bool = False
+    """For a loop: whether it runs over a few evenly spaced numbers, as for a plot."""
     holds_steps: bool = False
     """Whether a step loop runs within it."""
     compiles: bool = False
@@ -92,6 +94,8 @@ class Context:
     """Whether it does something that traced code would not, such as plot or convert an array."""
     differentiates: bool = False
     live: bool = False
+    scripted: bool = False
+    """Whether a module's top level leads here."""
     eager: bool = False
     repeated: bool = False
 
@@ -106,6 +110,12 @@ class Context:
     @property
     def is_module(self) -> bool:
         return self.kind is Kind.ROOT and self.function is None and self.site is not None
+
+    @property
+    def is_driven(self) -> bool:
+        """Whether a loop is a driver's, and not that of array code which its users will jit."""
+        above = [c for c in self.outwards() if c.kind in (Kind.CALL, Kind.ROOT)]
+        return len(above) == 1 or above[-1].is_module or any(c.shows_eager for c in above)
 
     def attach(self, edge: Edge) -> None:
         self.edges.append(edge)
@@ -225,7 +235,7 @@ def ancestors(start: Context, barrier: Kind | None = None) -> set[Context]:
 
 
 def settle(roots: list[Context]) -> None:
-    """Work out `live`, `eager`, `repeated` and `holds_steps`, once the whole program is linked.
+    """Work out `live`, `eager` and the flags like them, once the whole program is linked.
 
     A function was only assumed to be an entry point if a later root turns out to call it.
     """
@@ -236,6 +246,7 @@ def settle(roots: list[Context]) -> None:
             reached = _spread([root], "live", None)
             called.update(context.function for context in reached)
             live += reached
+    _spread((root for root in roots if root.is_module), "scripted", Kind.PRESUMED)
     _spread((c for c in live if c.shows_eager or c.assumed_eager), "eager", Kind.OPAQUE)
     _spread((context for context in live if context.counts), "repeated", Kind.ONCE)
     renewed = [c for c in live if c.renewed_by and c.renewed_by.context.repeated]

@@ -105,8 +105,8 @@ class Array(Value):
     origin: Origin | None = None
     trace: Context | None = None
     """The trace of which this is a tracer."""
-    ramp: bool = False
-    """Whether it comes from `arange` or `linspace`, so that no two elements are equal."""
+    ramp: Literal["range", "count"] | None = None
+    """Whether it comes from `arange` or from `linspace`, so that no two elements are equal."""
     compiled: bool = False
     """Whether it came out of a jitted function."""
     role: Role | None = None
@@ -187,6 +187,7 @@ class Iterable(Value):
     single: bool = False
     """Whether it is written out with just one item."""
     structural: bool = False
+    grid: bool = False
 
 
 @dataclass(slots=True, eq=False)

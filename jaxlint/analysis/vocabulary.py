@@ -13,9 +13,11 @@ _COLLECTIONS = frozenset(
     | {"functions", "funcs", "layers", "blocks", "modules", "networks", "nets", "optimizers"}
     | {"optimisers", "policies", "schedules", "evaluators", "names", "levels", "checkpoints"}
     | {"variants", "methods", "specs", "shapes", "heads", "stages", "leaves", "axes", "dims"}
-    | {"channels", "columns"}
+    | {"channels", "columns", "games", "players"}
 )
-_SIZES = frozenset({"dim", "ndim", "depth", "degree", "order", "rank", "states", "classes"})
+_SIZES = frozenset(
+    {"dim", "ndim", "depth", "degree", "order", "rank", "states", "classes", "player"}
+)
 _METRICS = frozenset(
     {"loss", "losses", "metric", "metrics", "acc", "accs", "accuracy", "accuracies", "error"}
     | {"errors", "cost", "costs", "elbo", "elbos", "score", "scores", "stats", "logs", "history"}

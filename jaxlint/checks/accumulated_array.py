@@ -19,6 +19,8 @@ def check(program: Program) -> Iterator[Draft]:
     kept = [(store, loop) for store in program.facts.stores if (loop := _growing(program, store))]
     rollouts = {c for s, loop in kept if _records_state(s) for c in _nest(loop.context)}
     settled = {s.box for s, loop in kept if _is_product(s, loop.context, loop.context in rollouts)}
+    # What is gathered beside chunks of output is used up with them.
+    evaluations = {loop.context for s, loop in kept if Use.CONCATENATED in _uses(s.box)}
     for store, loop in kept:
         if store.box in settled:
             continue
@@ -27,7 +29,8 @@ def check(program: Program) -> Iterator[Draft]:
         what = "a device array"
         if all(leaf.place is Place.VIEW for leaf in store.leaves):
             what = "a NumPy view of a device array (on CPU, elsewhere a copy)"
-        if _is_dropped(program, store, loop.context):
+        evaluates = loop.context in evaluations and not _is_stepped_on(store, loop.context)
+        if (evaluates and _uses(store.box)) or _is_dropped(program, store, loop.context):
             code, span = "JXL903", "each pass until the loop is over"
         else:
             code, span = "JXL111", "each pass"
@@ -68,10 +71,17 @@ def _is_step_loop(loop: Context, store: Store) -> bool:
     per_epoch = loop.holds_steps and vocabulary.suggests_epoch(loop.name)
     if is_summary and (per_epoch or store.rare):
         return False
+    if loop.grid and not _is_stepped_on(store, loop):
+        return False
     if loop.over is Over.UNKNOWN:
         stepped = any(leaf.compiled or leaf.role == "output" for leaf in store.leaves)
         return stepped or (vocabulary.suggests_metric(store.label) and loop.differentiates)
     return loop.over is Over.STEPS
+
+
+def _is_stepped_on(store: Store, loop: Context) -> bool:
+    """Whether the loop trains, or carries a state from which the stored value comes."""
+    return loop.differentiates or any(leaf.role for leaf in store.leaves)
 
 
 def _is_invariant(store: Store, loop: Reach) -> bool:

@@ -8,7 +8,14 @@ from functools import cache
 from itertools import islice
 
 from jaxlint.analysis.facts import Facts, Novelty
-from jaxlint.analysis.graph import Context, Kind, Reach, Site, ancestors, birthplace, loops_around
+from jaxlint.analysis.graph import (
+    Context,
+    Reach,
+    Site,
+    ancestors,
+    birthplace,
+    loops_around,
+)
 from jaxlint.analysis.values import Cell
 from jaxlint.findings import Measure
 
@@ -23,12 +30,22 @@ class Draft:
     code: str
     site: Site
     message: str
+    measure: Measure
+    context: Context
     related: list[tuple[Site, str]] = field(default_factory=list)
-    measure: Measure | None = None
     measured_at: Site | None = None
-    loop: Site | None = None
-    within: tuple[Site, ...] = ()
-    scripts: tuple[str, ...] = ()
+    reach: Reach | None = None
+    """The loop that repeats it, and the calls between."""
+    function: Site | None = None
+    """With no loop: the function that has the fault on each call."""
+
+    @property
+    def loop(self) -> Site | None:
+        return self.reach.context.site if self.reach else None
+
+    @property
+    def origin(self) -> Context:
+        return self.reach.context if self.reach else self.context
 
     def compiled_at(self, site: Site | None, message: str) -> Draft:
         """Point at the place where JAX does the work, if that is not where the fix goes."""
@@ -38,8 +55,7 @@ class Draft:
         return self
 
     def sites(self) -> list[Site]:
-        related = [site for site, _ in self.related]
-        return [self.site, self.measured_at or self.site, *related, *self.within]
+        return [self.site, *(site for site, _ in self.related)]
 
 
 class Program:
@@ -56,7 +72,7 @@ class Program:
 
     def rank(self, draft: Draft) -> tuple[bool, bool]:
         """Of two drafts for a site, prefer one that is reported, then one that a script reaches."""
-        return not self.concerns(draft), not draft.scripts
+        return not self.concerns(draft), not draft.origin.scripted
 
     def renewals(
         self, start: Reach, novelties: Iterable[Novelty]
@@ -104,35 +120,22 @@ class Program:
                 return reach, novelty
         return first
 
-    def draft(
-        self, code: str, site: Site, message: str, measure: Measure | None, at: Context
-    ) -> Draft:
+    def draft(self, code: str, site: Site, message: str, measure: Measure, at: Context) -> Draft:
         """A draft for code that runs in the context `at`."""
-        within = tuple(sorted(self._loops_above(at)))
-        return Draft(code, site, message, [], measure, within=within, scripts=self._scripts(at))
-
-    def _loops_above(self, context: Context) -> set[Site]:
-        return {c.site for c in self.ancestors(context) if c.site and c.kind is Kind.LOOP}
-
-    def _scripts(self, context: Context) -> tuple[str, ...]:
-        """The files whose top level reaches `context`."""
-        paths = {c.site.path for c in self.ancestors(context) if c.site and c.is_module}
-        return tuple(sorted(paths))
+        return Draft(code, site, message, measure, at)
 
     def repeated(
         self,
         code: str,
         site: Site,
         message: str,
-        measure: Measure | None,
+        measure: Measure,
         start: Reach,
         loop: Reach,
     ) -> Draft:
         """A draft that names its loop, and the calls between that and the site."""
-        draft = Draft(code, site, message, [], measure, loop=loop.context.site)
+        draft = Draft(code, site, message, measure, start.context, reach=loop)
         assert draft.loop is not None
-        draft.within = tuple(sorted({*self._loops_above(start.context), draft.loop}))
-        draft.scripts = self._scripts(loop.context)
         steps = list(islice(loop.calls(), _CALLS_SHOWN))
         names = [f"{step.callee}()" for step in steps if step.callee != "<lambda>"]
         through = f", through {', '.join(names)}" if names else ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jaxlint.analysis.facts import Novelty
-from jaxlint.analysis.graph import Context, Kind, Over
+from jaxlint.analysis.graph import Context, Over
 from jaxlint.checks.base import Draft, Program
 
 _MESSAGE = (
@@ -29,10 +29,4 @@ def check(program: Program) -> Iterator[Draft]:
 
 
 def _steps(loop: Context) -> bool:
-    return loop.over in (Over.STEPS, Over.UNKNOWN) and not loop.structural and _is_driven(loop)
-
-
-def _is_driven(loop: Context) -> bool:
-    """Whether the loop is a driver's, and not that of array code which its users will jit."""
-    above = [context for context in loop.outwards() if context.kind in (Kind.CALL, Kind.ROOT)]
-    return len(above) == 1 or above[-1].is_module or any(c.shows_eager for c in above)
+    return loop.over in (Over.STEPS, Over.UNKNOWN) and not loop.structural and loop.is_driven

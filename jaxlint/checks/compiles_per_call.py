@@ -9,6 +9,7 @@ from jaxlint.analysis.summary import CONSTRUCTORS
 from jaxlint.checks.base import Draft, Program
 from jaxlint.checks.fresh_jit import is_compiled
 from jaxlint.checks.unstable_static_argument import callee
+from jaxlint.findings import Measure
 
 _ADVICE = {
     "jit": "wrap it once",
@@ -31,7 +32,9 @@ def check(program: Program) -> Iterator[Draft]:
                 message = (
                     f"{subject} compiles again{cause} on every call of {maker.name}(); {advice}"
                 )
-                draft = program.draft("JXL901", fact.site, message, None, fact.start.context)
+                measure: Measure = "wrapper" if fact.kind == "jit" else "call"
+                draft = program.draft("JXL901", fact.site, message, measure, fact.start.context)
+                draft.function, draft.measured_at = maker.site, fact.within
                 draft.related.append((maker.site, "every call of this function compiles"))
                 yield draft
 

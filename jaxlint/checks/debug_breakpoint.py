@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from jaxlint.analysis.graph import Context, Kind, ancestors
 from jaxlint.checks.base import Draft, Program
 
 _MESSAGE = (
@@ -14,9 +13,5 @@ _MESSAGE = (
 def check(program: Program) -> Iterator[Draft]:
     for site, context in program.facts.breakpoints:
         # One that is configured from outside is a debugging feature, until a script uses it.
-        if site not in program.facts.configured_breakpoints or _a_script_runs(context):
+        if site not in program.facts.configured_breakpoints or context.scripted:
             yield program.draft("JXL121", site, _MESSAGE, "breakpoint", context)
-
-
-def _a_script_runs(context: Context) -> bool:
-    return any(above.is_module for above in ancestors(context, barrier=Kind.PRESUMED))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jaxlint.analysis import library
+from jaxlint.analysis.graph import Context
 from jaxlint.checks.base import Draft, Program
 
 
@@ -11,8 +12,7 @@ def check(program: Program) -> Iterator[Draft]:
         if fact.kind != "control":
             continue
         renewals = program.eager_renewals(fact.start, fact.novelties)
-        # A scan for each listed optimiser is a whole run, which has to compile.
-        repeats = (found for found in renewals if not found[0].context.sweeps_optimisers)
+        repeats = (found for found in renewals if _repeats(found[0].context))
         if found := program.nearest(fact.site, repeats):
             loop, novelty = found
             advice = "jit the function around it once, outside the loop"
@@ -24,3 +24,8 @@ def check(program: Program) -> Iterator[Draft]:
             )
             draft = program.repeated("JXL102", fact.site, message, "call", fact.start, loop)
             yield draft.compiled_at(fact.within, "it compiles here")
+
+
+def _repeats(loop: Context) -> bool:
+    """A scan for each listed optimiser is a whole run, and a few agents or axes are unrolled."""
+    return not loop.sweeps_optimisers and (loop.is_driven or not loop.structural)

@@ -15,4 +15,4 @@ def check(program: Program) -> Iterator[Draft]:
                 f"the cache of {fact.name}() gets a new {novelty.what} as its key on each pass and "
                 f"keeps {fact.holds} for ever; give it a maxsize, or keep the result on its owner"
             )
-            yield program.repeated("JXL113", site, message, None, fact.start, loop)
+            yield program.repeated("JXL113", site, message, "cache", fact.start, loop)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 
 from jaxlint.findings import Finding
-from jaxlint.report.words import Paint, place, printable, verdict
+from jaxlint.report.words import Paint, place, printable, sparkline, verdict
 from jaxlint.sources.source import Source
 
 _LONGEST_EXCERPT = 160
@@ -33,8 +33,13 @@ def render(finding: Finding, source: Source | None, paint: Paint) -> str:
         )
     if advice:
         lines.append(f"{margin} = {paint('bold', 'help:')} {advice}")
-    if finding.verification:
-        lines.append(f"{margin} = {verdict(finding.verification, paint)}")
+    if result := finding.verification:
+        lines.append(f"{margin} = {verdict(result, paint)}")
+        if series := result.series:
+            course = f"{series.name} from {series.y[0]:,} to {series.y[-1]:,}"
+            lines.append(f"{margin}   {paint('blue', sparkline(series))}  {course}")
+        if result.snippet:
+            lines.append(f"{margin} = {paint('bold', 'snippet:')} {printable(result.snippet)}")
     return "\n".join(lines) + "\n\n"
 
 

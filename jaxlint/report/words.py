@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import sys
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jaxlint.findings import Finding, Related, Verification, format_bytes, plural
+from jaxlint.findings import Finding, Related, Series, Verification, format_bytes, plural
 
 _STYLES = {"bold": "1", "red": "1;31", "green": "1;32", "yellow": "1;33", "blue": "1;34"}
 _VERDICT_STYLES = {"refuted": "green", "unverified": "yellow"}
+_DURATIONS = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (1, "s"))
+_BARS, _PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.-~^"
+_SPARK_WIDTH = 12
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,12 @@ def place(where: Finding | Related) -> str:
 
 def verdict(result: Verification, paint: Paint) -> str:
     label = paint(_VERDICT_STYLES.get(result.verdict, "red"), f"{result.verdict}:")
-    said = [text for text in (_figures(result), result.reason) if text]
+    said = [text for text in (_figures(result), _time_left(result), result.reason) if text]
     run = [plural(result.iterations, "iteration")] if result.iterations else []
     run += [result.device, f"jax {result.jax}"] if result.device else []
+    run += [f"{result.processes} processes"] if (result.processes or 0) > 1 else []
+    run += ["cut down"] if result.cut_down else []
+    run += ["inputs: synthesised"] if result.inputs == "synthesised" else []
     details = f" ({', '.join(run)})" if run and result.verdict != "unverified" else ""
     return f"{label} {printable('; '.join(said))}{details}"
 
@@ -45,9 +53,10 @@ def _figures(result: Verification) -> str:
         return format_bytes(result.retained_bytes) + (
             copies[result.copied] if result.copied is not None else ""
         )
-    if result.verdict not in ("leaks", "recompiles"):
+    if result.verdict not in ("leaks", "recompiles") or result.series is None:
         return ""
-    rates, figures = result.per_iteration, []
+    unit = result.series.over.removesuffix("s")
+    rates, figures = result.per_second if unit == "second" else result.per_iteration, []
     if rates.compiles:
         figures.append(plural(_rounded(rates.compiles), "compile"))
     if rates.executables:
@@ -61,7 +70,25 @@ def _figures(result: Verification) -> str:
         if rate is not None
     ]
     whole = f"; whole process {', '.join(process)}" if process else ""
-    return f"{', '.join(figures)} per iteration{whole}"
+    return f"{', '.join(figures)} per {unit}{whole}"
+
+
+def _time_left(result: Verification) -> str:
+    if result.seconds_left is None:
+        return ""
+    size, unit = next((u for u in _DURATIONS if result.seconds_left >= 2 * u[0]), _DURATIONS[-1])
+    steps = "" if result.iterations_left is None else f" ({result.iterations_left:,} iterations)"
+    return f"at this rate the device is full in {result.seconds_left / size:.0f} {unit}{steps}"
+
+
+def sparkline(series: Series) -> str:
+    """The series at evenly spaced points, from its least to its greatest value."""
+    first, last, count = series.x[0], series.x[-1], min(len(series.x), _SPARK_WIDTH)
+    points = (first + (last - first) * n / max(count - 1, 1) for n in range(count))
+    values = [series.y[max(bisect_right(series.x, x + 1e-9) - 1, 0)] for x in points]
+    low, height = min(series.y), max(series.y) - min(series.y)
+    bars = _BARS if "utf" in (sys.stdout.encoding or "utf").lower() else _PLAIN_BARS
+    return "".join(bars[round((value - low) / (height or 1) * (len(bars) - 1))] for value in values)
 
 
 def _rounded(rate: float) -> float:

@@ -2,51 +2,47 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from jaxlint.findings import Mark, Target
-from jaxlint.sources.source import Source
-from jaxlint.verify.probe import protocol
+from jaxlint.verify.options import Options
+from jaxlint.verify.probe.protocol import Plan, Snippet
+from jaxlint.verify.targets import Target, text_of
 
 
 def make_plan(
     script: str,
     targets: Sequence[Target],
-    sources: Mapping[str, Source],
-    arguments: Sequence[str],
+    options: Options,
     scratch: str,
-    timeout: float,
-) -> protocol.Plan:
-    loops = sorted({target.loop for target in targets if target.loop})
-    marks = [*loops, *(target.site for target in targets)]
+    snippet: Snippet | None = None,
+) -> Plan:
+    per_call = {target.loop: target.per_call for target in targets if target.loop}
+    loops = sorted(per_call)
+    texts = {
+        path: text_of(target.project, path)
+        for target in targets
+        for path in (script, target.site.path, (target.loop or target.site).path)
+        if path
+    }
     return {
         "script": script,
-        "arguments": list(arguments),
-        "texts": {path: sources[path].text for path in (script, *(mark.path for mark in marks))},
-        "loops": [_mark(loop, sources) for loop in loops],
+        "arguments": list(options.arguments),
+        "snippet": snippet,
+        "texts": texts,
+        "loops": [
+            {"path": loop.path, "position": loop.position, "per_call": per_call[loop]}
+            for loop in loops
+        ],
         "watches": [
             {
                 "measure": target.measure,
-                "site": _mark(target.site, sources),
+                "site": {"path": target.site.path, "position": target.site.position},
                 "loop": loops.index(target.loop) if target.loop else None,
-                "within": [loops.index(loop) for loop in target.within if loop in loops],
+                "within": [loops.index(loop) for loop in target.within if loop in per_call],
                 "large_array_bytes": target.large_array_bytes,
             }
             for target in targets
         ],
         "scratch": scratch,
-        "report": os.path.join(scratch, "report.json"),
-        "parent": os.getpid(),
-        "timeout": timeout,
+        "timeout": options.timeout,
     }
-
-
-def _mark(mark: Mark, sources: Mapping[str, Source]) -> protocol.Mark:
-    lines, span = sources[mark.path].text.split("\n"), mark.span
-
-    def offset(line: int, column: int) -> int:
-        return len(lines[line - 1][: column - 1].encode())
-
-    start, end = offset(span.line, span.column), offset(span.end_line, span.end_column)
-    return {"path": mark.path, "position": (span.line, start, span.end_line, end)}

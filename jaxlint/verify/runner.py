@@ -1,64 +1,141 @@
-"""Run one child process to its end, whatever the script does."""
+"""Run one child to its end under the warden, whatever it does, and collect its records."""
 
 from __future__ import annotations
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
-import threading
-from collections import deque
-from contextlib import suppress
-from functools import partial
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from jaxlint.findings import format_bytes
 from jaxlint.verify.environment import last_line
-from jaxlint.verify.probe.protocol import Plan, Report
+from jaxlint.verify.options import Options
+from jaxlint.verify.probe.protocol import RECORD_PREFIX, Plan, Report
+from jaxlint.verify.progress import Progress
+from jaxlint.verify.warden import Orders, Stop
 
-_LAUNCHER = str(Path(__file__).with_name("probe") / "launch.py")
+LAUNCHER = str(Path(__file__).with_name("probe") / "launch.py")
+_WARDEN = str(Path(__file__).with_name("warden.py"))
 _GRACE_SECONDS = 5.0
-"""Time for the child to report by itself after the timeout, before it is killed."""
-_CHUNK = 4096
+"""Time for a guarded child to report by itself after the timeout, before it is killed."""
+_TICK_SECONDS = 0.1
+_CHUNK = 1 << 16
+_TAIL = 1 << 14
+_KILLED_IN_A_SHELL = 128 + signal.SIGKILL
 
 
-def run(plan: Plan, environment: dict[str, str]) -> Report:
-    scratch = Path(plan["scratch"])
-    (scratch / "tmp").mkdir()
-    (scratch / "plan.json").write_text(json.dumps(plan), encoding="utf-8")
-    tail: deque[bytes] = deque(maxlen=4)
-    child = subprocess.Popen(
-        [sys.executable, "-P", _LAUNCHER, str(scratch / "plan.json")],
-        env={
-            **environment,
-            "TMPDIR": str(scratch / "tmp"),
-            "CUDA_CACHE_PATH": str(scratch / "tmp"),
-        },
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+@dataclass
+class End:
+    """How a child ended."""
+
+    stop: Stop | None
+    status: int
+    said: str
+
+    def describe(self, options: Options) -> str:
+        if self.stop == "memory":
+            return f"it passed the --verify-memory of {format_bytes(options.memory or 0)}"
+        if self.stop:
+            timeout = f"it was stopped at the timeout of {options.timeout:g} s"
+            return timeout if self.stop == "timeout" else "it was interrupted"
+        if self.status in (-signal.SIGKILL, _KILLED_IN_A_SHELL):
+            return "it was killed (SIGKILL), as the kernel does when memory runs out"
+        if self.status < 0:
+            return f"it was killed ({signal.strsignal(-self.status)})"
+        return f"it exited with status {self.status}"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    with tempfile.TemporaryDirectory(prefix="jaxlint-", ignore_cleanup_errors=True) as scratch:
+        yield os.path.realpath(scratch)
+
+
+def write_plan(plan: Plan) -> str:
+    file = Path(plan["scratch"], "plan.json")
+    file.write_text(json.dumps(plan), encoding="utf-8")
+    return str(file)
+
+
+def records(scratch: str) -> list[Report]:
+    """What each measured process has written down so far."""
+    found = []
+    for file in sorted(Path(scratch).glob(f"{RECORD_PREFIX}*.json")):
+        with suppress(OSError, ValueError):
+            found.append(json.loads(file.read_text(encoding="utf-8")))
+    return found
+
+
+def supervise(
+    orders: Orders, environment: dict[str, str], tick: Callable[[], None], progress: Progress
+) -> End:
+    """Ctrl-C ends the user's own command, whose records are still wanted, and else jaxlint."""
+    file = Path(orders["scratch"], "orders.json")
+    file.write_text(json.dumps(orders), encoding="utf-8")
+    pipe, tail, ticked = subprocess.PIPE, b"", 0.0
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", _WARDEN, file],
+        env=environment,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
         start_new_session=True,
-    )
-    assert child.stderr is not None
-    chunks = iter(partial(os.read, child.stderr.fileno(), _CHUNK), b"")
-    reader = threading.Thread(target=tail.extend, args=(chunks,), daemon=True)
-    reader.start()
-    status = None
-    try:
-        with suppress(subprocess.TimeoutExpired):
-            status = child.wait(plan["timeout"] + _GRACE_SECONDS)
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
-    reader.join(1)
-    if not reader.is_alive():
-        child.stderr.close()
-    return _read_report(plan, status, last_line(b"".join(tail.copy()).decode(errors="replace")))
+    ) as warden:
+        assert warden.stdin and warden.stdout and warden.stderr
+        while True:
+            try:
+                is_over = warden.poll() is not None
+                ready = select.select([warden.stderr], [], [], 0 if is_over else _TICK_SECONDS)[0]
+                chunk = os.read(warden.stderr.fileno(), _CHUNK) if ready else b""
+                if not chunk and (is_over or ready):
+                    break
+                tail = (tail + chunk)[-_TAIL:]
+                if orders["is_the_users"]:
+                    progress.pass_on(chunk)
+                if time.monotonic() - ticked > _TICK_SECONDS:
+                    tick()
+                    ticked = time.monotonic()
+            except KeyboardInterrupt:
+                if warden.stdin.closed or not orders["is_the_users"]:
+                    warden.stdin.close()
+                    raise
+                warden.stdin.close()
+        stop, status = json.loads(warden.stdout.read() or b"[null, 1]")
+    return End(stop, status, last_line(tail.decode(errors="replace")))
 
 
-def _read_report(plan: Plan, status: int | None, said: str) -> Report:
-    report: Report = {
+def run_guarded(plan: Plan, options: Options, progress: Progress) -> Report:
+    """Run a script or a snippet."""
+    temporary = Path(plan["scratch"], "tmp")
+    temporary.mkdir()
+    environment = options.environment.for_guarded_child()
+    environment |= {"TMPDIR": str(temporary), "CUDA_CACHE_PATH": str(temporary)}
+    orders: Orders = {
+        "command": [options.environment.python, LAUNCHER, write_plan(plan)],
+        "timeout": options.timeout + _GRACE_SECONDS,
+        "memory": options.memory,
+        "is_the_users": False,
+        "scratch": plan["scratch"],
+    }
+    end = supervise(orders, environment, progress.draw, progress)
+    report = next(iter(records(plan["scratch"])), None) or empty_report()
+    if report["ending"] == "running":
+        report["ending"], report["cause"] = end.stop or "killed", end.describe(options)
+    if end.said and report["ending"] != "memory" and (report["cause"] or "").startswith("it "):
+        report["cause"] = f"{report['cause']} after printing: {end.said}"
+    return report
+
+
+def empty_report() -> Report:
+    return {
         "ending": "running",
         "cause": None,
         "cut_short": False,
@@ -66,16 +143,5 @@ def _read_report(plan: Plan, status: int | None, said: str) -> Report:
         "jax": None,
         "refused": [],
         "observations": [],
+        "census": None,
     }
-    with suppress(OSError, ValueError):
-        report = json.loads(Path(plan["report"]).read_text(encoding="utf-8"))
-    if report["ending"] == "running":
-        report["ending"] = "timeout" if status is None else "crashed"
-        if status is not None:
-            killed = status < 0 and signal.strsignal(-status)
-            report["cause"] = (
-                f"it was killed ({killed})" if killed else f"it exited with status {status}"
-            )
-    if said and report["cause"] and report["cause"].startswith("it "):
-        report["cause"] += f" after printing: {said}"
-    return report

@@ -3,36 +3,76 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import pairwise
+from typing import Literal
 
-from jaxlint.findings import Rates, Target, Verification, format_bytes, plural
+from jaxlint.findings import Rates, Series, Verdict, Verification, format_bytes, plural
+from jaxlint.verify.options import Options
 from jaxlint.verify.probe.protocol import ENOUGH, WARM_UP, Observation, Report, Sample
+from jaxlint.verify.targets import Target
 
 _FEWEST_RISES = 3
 """How often a count must rise in the later half of a run. One extra compile is no trend."""
+_COUNTS = ("arrays", "executables", "compiles")
+_ESCAPES = {
+    "checker": "JAX's leak checker found the tracer after its trace had ended",
+    "alive": "the tracer was alive after its trace had ended",
+    "no": "no tracer that was stored here outlived its trace",
+}
 
 
-def judge(target: Target, seen: Observation | None, report: Report, timeout: float) -> Verification:
+def observation(report: Report, number: int) -> Observation | None:
+    return next(iter(report["observations"][number:]), None)
+
+
+def judge(
+    target: Target, seen: Observation | None, report: Report, options: Options, what_ran: str
+) -> Verification:
     base = Verification("unverified", device=report["device"], jax=report["jax"])
+    wanted = options.environment.device
+    if wanted and report["device"] not in (None, wanted):
+        return replace(base, reason=f"{what_ran} chose the {report['device']}, not the {wanted}")
+    ended = _ending(report, options, what_ran)
     if seen is None or not seen["hits"]:
-        return replace(base, reason=_shortfall("the flagged code was not reached", report, timeout))
+        return replace(base, reason=f"the flagged code was not reached{ended}")
     if seen["problem"]:
         return replace(base, reason=seen["problem"])
     samples = _longest_life([Sample(*sample) for sample in seen["samples"]])
-    if seen["retained_bytes"] is not None:
+    if seen["escaped"]:
+        verdict: Verdict = "refuted" if seen["escaped"] == "no" else "leaks"
+        result = replace(base, verdict=verdict, reason=_ESCAPES[seen["escaped"]])
+    elif seen["retained_bytes"] is not None:
         result = _judge_retained(base, target, seen["retained_bytes"], seen["copied"])
     elif len(samples) >= WARM_UP + ENOUGH:
         result = _judge_series(base, samples[WARM_UP - 1 :])
     else:
-        times = plural(len(samples), "time")
-        few = f"its loop reached it only {times} of the {WARM_UP + ENOUGH} that a verdict needs"
-        what = few if target.loop else "it could not be sized"
-        return replace(base, reason=_shortfall(what, report, timeout))
+        times = (
+            f"only {plural(len(samples), 'time')} of the {WARM_UP + ENOUGH} that a verdict needs"
+        )
+        few = f"it was called {times}" if target.per_call else f"its loop reached it {times}"
+        return replace(base, reason=(few if target.loop else "it could not be measured") + ended)
     if result.verdict == "refuted" and seen["disturbed"]:
-        reason = "it did not show, but jaxlint had cut another loop short; verify it on its own"
-        return replace(base, reason=reason)
+        return replace(base, reason="it did not show, but jaxlint had cut another loop short")
     return result
+
+
+def of_snippet(outcome: Verification, is_made_up: bool) -> Verification:
+    """Cutting a program down can remove the very thing that is kept, so a snippet never refutes."""
+    inputs: Literal["program", "synthesised"] = "synthesised" if is_made_up else "program"
+    if outcome.verdict == "refuted":
+        reason = f"it did not show in a snippet, which proves nothing: {outcome.reason}"
+        outcome = Verification("unverified", reason, outcome.device, outcome.jax)
+    return replace(outcome, inputs=inputs, cut_down=True)
+
+
+def rate(first: int | None, last: int | None, span: float) -> float | None:
+    return None if first is None or last is None or span <= 0 else (last - first) / span
+
+
+def spans_left(first: int | None, last: int | None) -> float | None:
+    """How many more times the free memory can fall as it did from `first` to `last`."""
+    return None if first is None or last is None or last >= first else max(last, 0) / (first - last)
 
 
 def _longest_life(samples: list[Sample]) -> list[Sample]:
@@ -61,22 +101,38 @@ def _judge_retained(
 def _judge_series(base: Verification, samples: Sequence[Sample]) -> Verification:
     first, last = samples[0], samples[-1]
     iterations = last.passes - first.passes
-    rates = {
-        name: None if a is None or b is None else (b - a) / iterations
-        for name, a, b in zip(Sample._fields[2:], first[2:], last[2:], strict=True)
-    }
-    base = replace(base, iterations=iterations, per_iteration=Rates(**rates))
-    if _grows([s.arrays for s in samples]) or _grows([s.executables for s in samples]):
-        return replace(base, verdict="leaks")
-    if _grows([s.compiles for s in samples]):
+    seconds = last.seconds - first.seconds
+    figures = [field.name for field in fields(Rates)]
+    per_iteration, per_second = (
+        Rates(**{n: rate(getattr(first, n), getattr(last, n), span) for n in figures})
+        for span in (iterations, seconds)
+    )
+    counted = [name for name in _COUNTS if getattr(last, name) is not None]
+    growing = [name for name in counted if _grows([getattr(s, name) for s in samples])]
+    name = growing[0] if growing else counted[0] if last.compiles is None else "compiles"
+    points = [(s.passes, getattr(s, name)) for s in samples if getattr(s, name) is not None]
+    series = Series(name, "iterations", *zip(*points, strict=True))
+    base = replace(
+        base,
+        iterations=iterations,
+        per_iteration=per_iteration,
+        per_second=per_second,
+        series=series,
+    )
+    if growing and name != "compiles":
+        base = replace(base, verdict="leaks")
+        if (left := spans_left(first.headroom, last.headroom)) is None:
+            return base
+        return replace(base, iterations_left=int(left * iterations), seconds_left=left * seconds)
+    if growing:
         unknown = "this JAX does not show whether it keeps the executables"
         return replace(
             base, verdict="recompiles", reason=unknown if last.executables is None else None
         )
     if last.compiles is None:
         most = max(sample.arrays or 0 for sample in samples)
-        reason = f"the container stopped growing, at {plural(most, 'device array')}"
-        reason = reason if most else "the container holds no device array"
+        reason = f"it stopped growing, at {plural(most, 'device array')}"
+        reason = reason if most else "it holds no device array"
     else:
         reason = f"it stopped compiling after {plural(last.compiles, 'compile')}"
         reason = reason if last.compiles else "it compiled nothing"
@@ -98,17 +154,15 @@ def _grows(series: Sequence[int | None]) -> bool:
     return sum(rises) >= _FEWEST_RISES and any(recent)
 
 
-def _shortfall(what: str, report: Report, timeout: float) -> str:
-    """Why there is no verdict, and what to try."""
+def _ending(report: Report, options: Options, what_ran: str) -> str:
+    """How the run ended, as the second half of a reason."""
     refused = f"; the guard refused to {report['refused'][-1]}" if report["refused"] else ""
     if report["ending"] == "timeout":
-        return f"{what} before the timeout of {timeout:g} s; raise --verify-timeout{refused}"
-    if report["ending"] == "crashed":
+        return f" before the timeout of {options.timeout:g} s (--verify-timeout){refused}"
+    if report["ending"] == "interrupted":
+        return f" before {what_ran} was interrupted"
+    if report["ending"] in ("crashed", "killed", "memory"):
         cause = report["cause"] or ""
         cut = ", after jaxlint had cut an earlier loop short" if report["cut_short"] else ""
-        return (
-            f"{what}, as the script failed{cut}: {cause}{'' if 'refused to' in cause else refused}"
-        )
-    return (
-        f"{what} before the script ended; pass it arguments after -- that run more of it{refused}"
-    )
+        return f", as {what_ran} failed{cut}: {cause}{'' if 'refused to' in cause else refused}"
+    return f" before {what_ran} ended{refused}"

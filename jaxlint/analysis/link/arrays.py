@@ -84,7 +84,7 @@ def derived(m: Machine, source: v.Array, place: v.Place | None = None) -> v.Arra
     """A new array of the same shape and provenance."""
     place = place or (v.Place.HOST if source.place is v.Place.VIEW else source.place)
     trace = source.trace or (m.here.trace if place is v.Place.DEVICE and not m.eager else None)
-    return replace(source, place=place, trace=trace, ramp=False, born=m.tick())
+    return replace(source, place=place, trace=trace, ramp=None, born=m.tick())
 
 
 def reach_device(m: Machine, value: v.Value, args: Args) -> None:
@@ -196,7 +196,7 @@ def make(m: Machine, maker: Maker, args: Args, place: v.Place) -> v.Value:
     dimensions = _dimensions(maker, args)
     result = fresh(m, args.all, place=place)
     result.site, result.compiled = args.site, False
-    result.ramp = maker.shape in ("range", "count")
+    result.ramp = "range" if maker.shape == "range" else "count" if maker.shape == "count" else None
     template = as_array(args.first) if maker.shape == "like" else None
     dtype = (
         args.keywords.get("dtype") if maker.dtype is None else args.get(Arg(maker.dtype, "dtype"))

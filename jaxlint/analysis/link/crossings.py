@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
+from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.facts import Capture, Escape
 from jaxlint.analysis.graph import Context, Kind, Site
 from jaxlint.analysis.link.machine import Args, Machine, Mode
@@ -71,6 +72,7 @@ def note_escape(
     function = m.here.frame.function
     # A context manager undoes its store, and a framework threads its state some way down.
     bookkeeping = (function and function.generator) or depth > _DEEPEST_STORE
+    bookkeeping = bookkeeping or (keyed and depth > 1 and site.path != (trace.site or site).path)
     if bookkeeping or not (trace.compiles or appends) or _is_guessed(m, holder, trace, site):
         return
     box = holder if isinstance(holder, v.Box) else None
@@ -87,4 +89,6 @@ def _is_guessed(m: Machine, holder: v.Value | v.Frame, trace: Context, site: Sit
     nearby = trace.site is not None and trace.site.path == site.path
     if trace.parent and trace.parent.kind is Kind.PRESUMED:
         return not (nearby and trace in m.facts.wrappers)
-    return holder.born in m.stand_ins and not nearby
+    # The stand-in for an annotated record is most likely the traced function's own argument.
+    is_record = isinstance(holder, v.Instance) and Trait.RECORD in holder.cls.traits
+    return holder.born in m.stand_ins and (is_record or not nearby)

@@ -147,6 +147,7 @@ def _plain(
                 arrays.derived(m, array, v.Place.DEVICE), itemsize=min(array.itemsize, 4)
             )
         case Plain.IDENTITY:
+            containers.note_use(m, first, v.Use.HANDED_ON)
             return first
         case Plain.FIRST_LEAF:
             return trees.map_leaves(m, first, lambda leaf: _reshaped(m, leaf))

@@ -22,6 +22,7 @@ from jaxlint.analysis.link.machine import Args, Machine, loosened
 
 _ITERATION_WRAPPERS = frozenset({"enumerate", "zip", "tqdm", "iter", "islice", "list", "reversed"})
 _FEW_SETTINGS = 10
+_POINTS_OF_A_PLOT = 50
 
 
 def run_loop(m: Machine, node: s.Loop) -> None:
@@ -114,6 +115,7 @@ def _loop(
         loop.over = source.over if source else Over.STEPS
         if loop.over is Over.UNKNOWN and vocabulary.suggests_step(s.spell(target)):
             loop.over = Over.STEPS
+        loop.grid = bool(source and source.grid)
         loop.structural = bool(source and source.structural)
         loop.counts = m.eager and _repeats(m.here.frame) and not _serves_a_test(m)
         loop.counts &= not (source and source.single)
@@ -200,9 +202,11 @@ def _iterable(m: Machine, value: v.Value) -> v.Iterable:
             length = value.shape[0] if value.shape else None
             if shape == () and length and length <= _FEW_SETTINGS:
                 over = Over.NUMBERS
+            grid = bool(value.ramp == "count" and length and length <= _POINTS_OF_A_PLOT)
             if value.ramp and value.place is v.Place.HOST:
-                return v.Iterable(over, COUNTER)
-            return v.Iterable(over, replace(value, shape=shape, resize=None, compiled=False))
+                return v.Iterable(over, COUNTER, grid=grid)
+            element = replace(value, shape=shape, resize=None, compiled=False)
+            return v.Iterable(over, element, grid=grid)
         case v.Class():
             return v.Iterable(Over.COLLECTION, v.UNKNOWN)
         case v.Instance() if result := attributes.special(m, value, "__iter__", Args(m.site(0))):

@@ -151,7 +151,7 @@ def combine(
         swept = next((n.item_of for n in numbers if n.cell is None and n.item_of), None)
         if not any(isinstance(operand, v.Unknown) for operand in operands):
             return v.Scalar(cell, swept)
-        if name == "Multiply" or name == "Add":
+        if name in _ONE_TO_ONE:
             # It may be an array, in which case it is not a changing Python number.
             return v.Either((v.Scalar(cell, swept), v.UNKNOWN))
     return m.unknown()

@@ -104,7 +104,7 @@ def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
             containers.note_use(m, value, v.Use.HANDED_ON)
         if m.eager and wrapper.static is not None:
             found = (
-                keys.of_static(m, value)
+                keys.of_static(m, _as_hashable(value))
                 if is_static
                 else keys.of_tree(m, value, wrapper.jit.filters)
             )
@@ -128,6 +128,14 @@ def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
         traced = Args(args.site, tuple(inner[:count]), keywords, args.open, args.follows)
         result = calls.call(m, wrapper.func, traced)
     return trees.map_leaves(m, result, lambda leaf: _output(m, leaf, compiled=True))
+
+
+def _as_hashable(value: v.Value) -> v.Value:
+    """What may be a number or an array is a number, where it is passed as a static argument."""
+    match value:
+        case v.Either((v.Scalar() as number, v.UNKNOWN)):
+            return number
+    return value
 
 
 def _traced_argument(m: Machine, wrapper: v.Jitted, value: v.Value, trace: Context) -> v.Value:

@@ -12,7 +12,8 @@ from typing import Any
 from .protocol import Plan, Position
 
 HOOK = "__jaxlint__"
-_Store = ast.Assign | ast.AugAssign | ast.AnnAssign
+_MEASURES = ("wrapper", "capture", "cache", "breakpoint", "call", "container", "escape")
+_STORES = (ast.Assign, ast.AugAssign, ast.AnnAssign)
 
 
 def _position(node: ast.expr | ast.stmt) -> Position:
@@ -24,6 +25,13 @@ def _hook(name: str, number: int, *args: ast.expr) -> ast.Call:
     return ast.Call(method, [ast.Constant(number), *args], [])
 
 
+def _read_back(number: int, target: ast.expr) -> ast.stmt:
+    report = ast.Expr(_hook("tag", number, ast.parse(ast.unparse(target), mode="eval").body))
+    for made in ast.walk(report):
+        ast.copy_location(made, target)
+    return report
+
+
 class _Instrumenter(ast.NodeTransformer):
     def __init__(self, plan: Plan, path: str) -> None:
         self._watches: dict[Position, list[tuple[int, str]]] = {}
@@ -32,11 +40,12 @@ class _Instrumenter(ast.NodeTransformer):
                 line, column, end_line, end_column = watch["site"]["position"]
                 found = self._watches.setdefault((line, column, end_line, end_column), [])
                 found.append((number, watch["measure"]))
-        self._loops = {
-            (loop["position"][0], loop["position"][1]): number
-            for number, loop in enumerate(plan["loops"])
-            if loop["path"] == path
-        }
+        self._loops: dict[tuple[int, int], int] = {}
+        self._functions: dict[tuple[int, int], int] = {}
+        for number, loop in enumerate(plan["loops"]):
+            if loop["path"] == path:
+                starts = self._functions if loop["per_call"] else self._loops
+                starts[loop["position"][0], loop["position"][1]] = number
 
     def _take(self, node: ast.expr | ast.stmt, *measures: str) -> Iterable[tuple[int, str]]:
         here = self._watches.get(_position(node), [])
@@ -45,12 +54,16 @@ class _Instrumenter(ast.NodeTransformer):
         return taken
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             self._tag_decorators(node)
-        elif isinstance(node, _Store) and (taken := self._take(node, "container")):
+        elif isinstance(node, _STORES) and (taken := self._take(node, "container")):
             return self._store(node, [number for number, _ in taken])
+        elif isinstance(node, _STORES) and (taken := self._take(node, "escape")):
+            return self._escape(node, [number for number, _ in taken])
         self.generic_visit(node)
-        if isinstance(node, ast.For | ast.AsyncFor | ast.While):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
+            self._function(node)
+        if isinstance(node, (ast.For, ast.AsyncFor, ast.While)):
             return self._loop(node)
         if isinstance(node, ast.comprehension):
             return self._clause(node)
@@ -59,18 +72,23 @@ class _Instrumenter(ast.NodeTransformer):
     def _tag_decorators(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         decorators: list[ast.expr] = []
         for decorator in node.decorator_list:
-            for number, _ in self._take(decorator, "wrapper", "capture"):
-                tag = ast.Attribute(_hook("watch", number), "tag", ast.Load())
+            for number, _ in self._take(decorator, "wrapper", "capture", "cache"):
+                tag = _hook("tagger", number)
                 decorators.append(ast.fix_missing_locations(ast.copy_location(tag, decorator)))
             decorators.append(decorator)
         node.decorator_list = decorators
 
     def _expression(self, node: ast.expr) -> ast.expr:
         result = node
-        for number, measure in self._take(
-            node, "wrapper", "capture", "breakpoint", "call", "container"
-        ):
-            if measure in ("call", "container") and isinstance(node, ast.Call):
+        for number, measure in self._take(node, *_MEASURES):
+            if measure == "escape" and isinstance(node, ast.Call):
+                inner: list[Any] = [a for a in node.args if isinstance(a, ast.Starred)]
+                for argument in (*node.keywords, *inner):
+                    argument.value = _hook("tag", number, argument.value)
+                node.args = [
+                    a if isinstance(a, ast.Starred) else _hook("tag", number, a) for a in node.args
+                ]
+            elif measure in ("call", "container") and isinstance(node, ast.Call):
                 node.func = _hook("tag", number, node.func)
             elif measure == "call" and isinstance(node, ast.Subscript):
                 node.value = _hook("tag", number, node.value)
@@ -78,14 +96,16 @@ class _Instrumenter(ast.NodeTransformer):
                 result = ast.copy_location(_hook("tag", number, result), node)
         return result
 
-    def _store(self, node: _Store, numbers: list[int]) -> list[ast.stmt]:
+    def _store(
+        self, node: ast.Assign | ast.AugAssign | ast.AnnAssign, numbers: list[int]
+    ) -> list[ast.stmt]:
         """Watch the container of `d[step] = v`, `xs += [v]` or `xs = xs + [v]`."""
         self.generic_visit(node)
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
         stored = [
             part
             for target in targets
-            for part in (target.elts if isinstance(target, ast.Tuple | ast.List) else [target])
+            for part in (target.elts if isinstance(target, (ast.Tuple, ast.List)) else [target])
             if isinstance(part, ast.Subscript)
         ]
         after: list[ast.stmt] = []
@@ -94,19 +114,37 @@ class _Instrumenter(ast.NodeTransformer):
                 for part in stored:
                     part.value = _hook("tag", number, part.value)
             else:
-                read = ast.parse(ast.unparse(targets[0]), mode="eval").body
-                report = ast.Expr(_hook("tag", number, read))
-                after.append(report)
-                for made in ast.walk(report):
-                    ast.copy_location(made, node)
+                after.append(_read_back(number, targets[0]))
         return [node, *after]
+
+    def _escape(
+        self, node: ast.Assign | ast.AugAssign | ast.AnnAssign, numbers: list[int]
+    ) -> list[ast.stmt]:
+        self.generic_visit(node)
+        if isinstance(node, ast.AugAssign):
+            return [node, *(_read_back(number, node.target) for number in numbers)]
+        for number in numbers:
+            if node.value:
+                node.value = _hook("tag", number, node.value)
+        return [node]
+
+    def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
+        """Count each call as a pass. A `def` is marked at its name."""
+        for (line, column), number in self._functions.items():
+            if isinstance(node, ast.Lambda):
+                if (line, column) == (node.lineno, node.col_offset):
+                    node.body = ast.BoolOp(ast.Or(), [_hook("next_pass", number), node.body])
+            elif line == node.lineno and (line, column) < _position(node.body[0])[:2]:
+                start = 0 if ast.get_docstring(node) is None or len(node.body) == 1 else 1
+                whole = ast.Try(node.body[start:], [], [], [ast.Expr(_hook("returned", number))])
+                node.body[start:] = [ast.Expr(_hook("next_pass", number)), whole]
 
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> ast.stmt:
         number = self._loops.get((node.lineno, node.col_offset))
         if number is None:
             return node
         # Ending a generator early would starve its consumer.
-        if not any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node)):
+        if not any(isinstance(inner, (ast.Yield, ast.YieldFrom)) for inner in ast.walk(node)):
             if isinstance(node, ast.While):
                 node.test = ast.BoolOp(ast.And(), [_hook("goes_on", number), node.test])
             elif isinstance(node, ast.For):
@@ -126,22 +164,32 @@ class _Instrumenter(ast.NodeTransformer):
         return node
 
 
-def instrumented(plan: Plan, path: str, flags: int = 0) -> CodeType:
-    tree = _Instrumenter(plan, path).visit(ast.parse(plan["texts"][path], path))
+def instrumented(plan: Plan, path: str, text: str, flags: int = 0) -> CodeType:
+    tree = _Instrumenter(plan, path).visit(ast.parse(text, path))
     code: CodeType = compile(
         ast.fix_missing_locations(tree), path, "exec", flags, dont_inherit=True
     )
     return code
 
 
+def planned_code(plan: Plan, file: str) -> CodeType | None:
+    """The instrumented code of a file, or of its shadow, if anything in it is watched."""
+    real = os.path.realpath(file).removeprefix(plan["scratch"] + "/root")
+    name = os.path.basename(real)
+    for path, text in plan["texts"].items():
+        if (name == os.path.basename(path) or os.path.islink(path)) and os.path.realpath(
+            path
+        ) == real:
+            return instrumented(plan, path, text)
+    return None
+
+
 def instrument_imports(plan: Plan) -> None:
     """Have the planned files instrumented when they are imported, by whichever loader."""
-    planned = {os.path.realpath(path): path for path in plan["texts"]}
     loader = importlib.machinery.SourceFileLoader
     get_code = loader.get_code
 
     def get_instrumented(self: importlib.machinery.SourceFileLoader, name: str) -> CodeType | None:
-        path = planned.get(os.path.realpath(self.path).removeprefix(plan["scratch"] + "/root"))
-        return instrumented(plan, path) if path else get_code(self, name)
+        return planned_code(plan, self.path) or get_code(self, name)
 
     loader.get_code = get_instrumented  # type: ignore[method-assign, assignment]

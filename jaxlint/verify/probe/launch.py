@@ -1,22 +1,23 @@
-"""The child's entry point: `python -P launch.py PLAN`."""
+"""The child's entry point: `python launch.py PLAN`, or `load` from a `sitecustomize`."""
 
 import importlib
 import importlib.util
 import os
 import sys
+from typing import Any
 
 _PACKAGE = "_jaxlint_probe"
+_FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
-def _launch() -> None:
-    """Load this folder as a package of its own, leaving `sys.path` as the script expects it."""
-    spec = importlib.util.spec_from_file_location(
-        _PACKAGE, os.path.join(os.path.dirname(__file__), "__init__.py")
-    )
+def load(module: str) -> Any:
+    """Import from this folder as a package of its own, which is not on `sys.path`."""
+    spec = importlib.util.spec_from_file_location(_PACKAGE, os.path.join(_FOLDER, "__init__.py"))
     assert spec is not None
     sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
-    importlib.import_module(f"{_PACKAGE}.main").main(sys.argv[1])
+    return importlib.import_module(f"{_PACKAGE}.{module}")
 
 
 if __name__ == "__main__":
-    _launch()
+    sys.path[:] = [folder for folder in sys.path if folder != os.path.realpath(_FOLDER)]
+    load("main").main(sys.argv[1])

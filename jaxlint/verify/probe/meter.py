@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 _COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
+_DEEPEST = 8
 _NOT_DATA = (
     type,
     types.ModuleType,
@@ -29,6 +30,17 @@ def has_jax() -> bool:
     return hasattr(sys.modules.get("jax"), "live_arrays")
 
 
+def has_backend() -> bool:
+    """Whether the user's code has started a backend, so that asking about one is harmless."""
+    bridge = sys.modules.get("jax._src.xla_bridge")
+    return has_jax() and bool(getattr(bridge, "_backends", None)) and not _is_starting(bridge)
+
+
+def _is_starting(bridge: Any) -> bool:
+    lock = getattr(bridge, "_backend_lock", None)
+    return bool(lock and lock.locked())
+
+
 def on_compile(callback: Callable[[], None]) -> None:
     def listen(event: str, *_: object, **__: object) -> None:
         if event == _COMPILE_EVENT:
@@ -39,30 +51,38 @@ def on_compile(callback: Callable[[], None]) -> None:
     jax.monitoring.register_event_duration_secs_listener(listen)
 
 
-def executables_made_under(filename: str) -> int | None:
-    """How many live executables were compiled with a frame of that file on the stack.
-
-    Neither `live_executables` nor `traceback` is public, so this gives None where one is missing.
-    """
+def executables() -> list[Any] | None:
+    """`live_executables` is not public, so this gives None where it is missing."""
     try:
-        executables = jax().devices()[0].client.live_executables()
-        traces = [executable.traceback for executable in executables]
-        if traces and not any(traces):
-            return None
-        return sum(
-            any(code.co_filename == filename for code in trace.raw_frames()[0])
-            for trace in traces
-            if trace
-        )
+        return list(jax().local_devices()[0].client.live_executables())
     except AttributeError:
         return None
 
 
-def device_bytes() -> int | None:
-    """Bytes in use over all local devices. A CPU reports none."""
+def frames(made: Any) -> tuple[list[types.CodeType], list[int]] | None:
+    """The stack on which an array or executable was made, innermost first, if this JAX keeps it."""
+    try:
+        codes, offsets = made.traceback.raw_frames()
+    except (AttributeError, RuntimeError):
+        return None
+    return codes, offsets
+
+
+def executables_made_under(filename: str) -> int | None:
+    """How many live executables were compiled with a frame of that file on the stack."""
+    alive = executables()
+    stacks = [stack for executable in alive or () if (stack := frames(executable))]
+    if alive is None or (alive and not stacks):
+        return None
+    return sum(any(code.co_filename == filename for code in codes) for codes, _ in stacks)
+
+
+def device_memory() -> tuple[int | None, int | None]:
+    """Bytes in use over all local devices, and those left on the fullest. A CPU reports none."""
     stats = [device.memory_stats() for device in jax().local_devices()]
-    used = [one["bytes_in_use"] for one in stats if one and "bytes_in_use" in one]
-    return sum(used) if used else None
+    known = [one for one in stats if one and "bytes_in_use" in one]
+    left = [one["bytes_limit"] - one["bytes_in_use"] for one in known if one.get("bytes_limit")]
+    return sum(one["bytes_in_use"] for one in known) if known else None, min(left, default=None)
 
 
 def host_bytes() -> int | None:
@@ -82,22 +102,33 @@ def is_array(value: object) -> bool:
 def size(array: Any) -> int:
     try:
         return 0 if array.is_deleted() else int(array.nbytes)
-    except (AttributeError, NotImplementedError):
+    except (AttributeError, NotImplementedError, RuntimeError):
         return 0
 
 
-def arrays_in(roots: Iterable[object], depth: int = 8) -> Iterator[Any]:
+def arrays_in(roots: Iterable[object], closures: bool = False) -> Iterator[Any]:
     """Each JAX array that `roots` hold, directly or through a NumPy view, once."""
+    return (value for value in held_by(roots, closures) if is_array(value))
+
+
+def is_jitted(value: object) -> bool:
+    return hasattr(type(value), "_cache_size") or type(value).__name__ == "PmapFunction"
+
+
+def held_by(roots: Iterable[object], closures: bool = False) -> Iterator[Any]:
+    """The arrays and jitted functions that `roots` hold, once each."""
     ndarray = sys.modules["numpy"].ndarray
     seen: set[int] = set()
     level = list(roots)
-    for _ in range(depth):
+    for _ in range(_DEEPEST):
         inner: list[object] = []
         for value in level:
-            if id(value) in seen or issubclass(type(value), _NOT_DATA):
+            if id(value) in seen:
                 continue
             seen.add(id(value))
-            if is_array(value):
+            if issubclass(type(value), _NOT_DATA):
+                inner += _closed_over(value) if closures else ()
+            elif is_array(value) or is_jitted(value):
                 yield value
             elif issubclass(type(value), ndarray):
                 inner.append(value.base)  # type: ignore[attr-defined]
@@ -108,14 +139,22 @@ def arrays_in(roots: Iterable[object], depth: int = 8) -> Iterator[Any]:
         level = inner
 
 
+def _closed_over(value: object) -> tuple[object, ...]:
+    if type(value) is types.MethodType:
+        return value.__self__, value.__func__
+    if type(value) is types.FunctionType:
+        return value.__closure__, value.__defaults__
+    return ()
+
+
 def _is_traceable(leaf: object) -> bool:
-    return isinstance(leaf, jax().Array | jax().core.Tracer | sys.modules["numpy"].ndarray)
+    return isinstance(leaf, (jax().Array, jax().core.Tracer, sys.modules["numpy"].ndarray))
 
 
 def signature(args: Any, kwargs: Any) -> tuple[object, ...]:
     """What may tell one trace of a call from another: all but the arrays' contents."""
     leaves = jax().tree_util.tree_leaves((args, kwargs))
-    plain = int | str | None
+    plain = (int, str, type(None))
     return tuple(
         leaf.shape if _is_traceable(leaf) else leaf if isinstance(leaf, plain) else type(leaf)
         for leaf in leaves
@@ -128,7 +167,7 @@ def captured(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[int,
     traced = [n for n, leaf in enumerate(leaves) if _is_traceable(leaf)]
 
     def call(*tracers: object) -> object:
-        given = dict(zip(traced, tracers, strict=True))
+        given = dict(zip(traced, tracers))
         args, kwargs = tree.unflatten([given.get(n, leaf) for n, leaf in enumerate(leaves)])
         result = jax().tree_util.tree_leaves(function(*args, **kwargs))
         return [leaf for leaf in result if isinstance(leaf, jax().Array)]
@@ -147,7 +186,7 @@ def _constant_size(constant: Any) -> int:
 
 def _constants(value: Any) -> Iterator[Any]:
     """The array constants of a jaxpr and of those nested in it."""
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         for item in value:
             yield from _constants(item)
     elif hasattr(value, "eqns"):

@@ -8,10 +8,14 @@ WARM_UP = 2
 """Passes to disregard: a weakly typed initial state causes one extra compile."""
 ENOUGH = 5
 """Passes after warm-up that a verdict needs."""
+RECORD_PREFIX = "record-"
 
-Ending = Literal["running", "enough", "finished", "crashed", "timeout"]
+Ending = Literal[
+    "running", "enough", "finished", "crashed", "killed", "timeout", "memory", "interrupted"
+]
 Position = tuple[int, int, int, int]
 """Line, column, end line and end column as `ast` counts them: columns in UTF-8 bytes, from 0."""
+Line = tuple[str, int]
 
 
 class Mark(TypedDict):
@@ -19,8 +23,13 @@ class Mark(TypedDict):
     position: Position
 
 
+class Loop(Mark):
+    per_call: bool
+    """Whether it is a function, each call of which is a pass."""
+
+
 class Watch(TypedDict):
-    measure: Literal["wrapper", "call", "container", "capture", "breakpoint"]
+    measure: Literal["wrapper", "call", "container", "cache", "capture", "escape", "breakpoint"]
     site: Mark
     loop: int | None
     """An index into the plan's loops."""
@@ -28,16 +37,55 @@ class Watch(TypedDict):
     large_array_bytes: int
 
 
+class Module(TypedDict):
+    path: str
+    is_package: bool
+    lines: list[str | None]
+    """Its text, with None for each line that is cut."""
+
+
+class Repair(TypedDict):
+    """What may stand in for a statement that fails."""
+
+    path: str
+    first: int
+    last: int
+    text: str
+
+
+class Snippet(TypedDict):
+    """A cut-down program. In its texts, a slot's number between `«` and `»` is to be filled in."""
+
+    main: Module
+    package: str
+    modules: dict[str, Module]
+    set_up: str
+    call: str
+    """Repeated until there are enough passes."""
+    slots: list[list[str]]
+    """The expressions to try for each made-up value. `§` in one stands for a size."""
+    repairs: list[Repair]
+
+
+class Choice(NamedTuple):
+    """One way to fill in a snippet."""
+
+    options: tuple[int, ...]
+    sizes: tuple[int, ...]
+    repairs: tuple[int, ...] = ()
+    calls: int = 0
+
+
 class Plan(TypedDict):
     script: str
+    """Empty for a command."""
     arguments: list[str]
+    snippet: Snippet | None
     texts: dict[str, str]
     """The script and every file to instrument, as they were linted."""
-    loops: list[Mark]
+    loops: list[Loop]
     watches: list[Watch]
     scratch: str
-    report: str
-    parent: int
     timeout: float
 
 
@@ -47,6 +95,9 @@ class Sample(NamedTuple):
     passes: int
     runs: int
     """How often the loop has been entered."""
+    seconds: float
+    headroom: int | None
+    """The bytes left on the fullest device."""
     compiles: int | None
     executables: int | None
     arrays: int | None
@@ -60,9 +111,50 @@ class Observation(TypedDict):
     samples: list[Sample]
     retained_bytes: int | None
     copied: bool | None
+    escaped: Literal["checker", "alive", "no"] | None
+    """How a tracer was seen to outlive its trace, if that could be told."""
     problem: str | None
     disturbed: bool
     """Whether another loop was cut short before this was measured."""
+    choice: Choice | None
+
+
+class Tally(NamedTuple):
+    """The whole process at one moment."""
+
+    seconds: float
+    headroom: int | None
+    compiles: int
+    """Those that no finding explains."""
+    executables: int | None
+    host_bytes: int | None
+    device_bytes: int | None
+    arrays: dict[int, tuple[int, int]]
+    """By the number of an origin: its live arrays that no finding explains, and their bytes."""
+
+
+class Compiler(TypedDict):
+    """One chain of calls that compiles."""
+
+    stack: list[Line]
+    """The user's lines, innermost first."""
+    function: str
+    times: list[float]
+    """When it compiled, thinned out; `counts` says how often it had by then."""
+    counts: list[int]
+    longest_gap: float
+    clean_passes: int
+    """How often the line has run since it last compiled, where that is known."""
+    alive: int | None
+    loops: list[int]
+    """The flagged loops that were running."""
+
+
+class Census(TypedDict):
+    seconds: float
+    tallies: list[Tally]
+    origins: list[Line]
+    compilers: list[Compiler]
 
 
 class Report(TypedDict):
@@ -74,3 +166,4 @@ class Report(TypedDict):
     jax: str | None
     refused: list[str]
     observations: list[Observation]
+    census: Census | None

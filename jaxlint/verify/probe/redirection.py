@@ -22,7 +22,7 @@ _CONTENT_CHANGERS = ("chmod", "chown", "utime", "truncate", "setxattr", "removex
 
 def located(path: Any, directory: int | None = None) -> str | None:
     """A path argument as text, or None for a file descriptor."""
-    if not isinstance(path, str | bytes | os.PathLike):
+    if not isinstance(path, (str, bytes, os.PathLike)):
         return None
     text = os.fsdecode(path)
     if directory is None or directory < 0 or os.path.isabs(text):

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-import functools
 import gc
-import operator
-import os
 import sys
 import threading
 import time
 import types
 import weakref
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from typing import Any, Literal
 
 from . import meter
-from .protocol import ENOUGH, WARM_UP, Observation, Sample
+from .protocol import ENOUGH, WARM_UP, Choice, Observation, Sample
+from .proxy import Proxy
 
-_PLENTY = 20
-_SLOW_SECONDS = 15.0
+PLENTY = 20
+SLOW_SECONDS = 15.0
 """After this long, a slow loop has to make do with `ENOUGH` passes."""
+SITE_FILE = "<jaxlint site"
 _DRAIN_SECONDS = 3.0
 _DRAIN_PASSES = 2_500
 """A container is watched for this long or this many passes, in case something empties it."""
-_HITS_REMEMBERED = 50
-_PROBE = (os.path.dirname(__file__), "<jaxlint site")
+_SETTLE_SECONDS = 2.0
+_SETTLE_PASSES = 60
+"""So is a site that compiles, in case it has only so many shapes or static values."""
+
+Counts = tuple["int | None", "int | None", "int | None", "int | None"]
+"""Compiles, executables, arrays and their bytes."""
 
 
 class Watch:
@@ -35,13 +39,24 @@ class Watch:
         self.samples: list[Sample] = []
         self.retained_bytes: int | None = None
         self.copied: bool | None = None
+        self.escaped: Literal["checker", "alive", "no"] | None = None
         self.problem: str | None = None
         self.disturbed = False
+        self.choice: Choice | None = None
         self.done = False
 
     def tag(self, value: Any) -> Any:
         """Take the value at the site, and give back what the script is to use in its place."""
         raise NotImplementedError
+
+    @property
+    def measured(self) -> bool:
+        """Whether what it has seen could confirm the finding."""
+        raise NotImplementedError
+
+    def explains(self) -> Iterable[Any]:
+        """The arrays that may be alive because of this finding."""
+        return ()
 
     def hit(self) -> None:
         self.first_hit = self.first_hit or time.monotonic()
@@ -53,32 +68,38 @@ class Watch:
             "samples": self.samples,
             "retained_bytes": self.retained_bytes,
             "copied": self.copied,
+            "escaped": self.escaped,
             "problem": self.problem,
             "disturbed": self.disturbed,
+            "choice": self.choice,
         }
 
 
 class LoopWatch(Watch):
     """Samples between those passes of its loop that reached the site."""
 
-    def __init__(self, number: int) -> None:
+    def __init__(self, number: int, endless: bool) -> None:
         super().__init__(number)
+        self._endless = endless
         self._hits_seen = 0
         self._run = (0, 0)
         self._passes_with_hit = 0
 
-    def counts(self) -> tuple[int | None, int | None, int | None, int | None]:
-        """Compiles, executables, arrays and their bytes."""
+    def counts(self) -> Counts:
         raise NotImplementedError
 
     def patient(self) -> bool:
         return False
 
+    @property
+    def measured(self) -> bool:
+        return len(self.samples) >= WARM_UP + ENOUGH
+
     def _is_young(self, passes: int, runs: int) -> bool:
         """Whether the loop has only just been entered again, perhaps with a new container."""
         if runs != self._run[0]:
             self._run = (runs, passes)
-        return runs < _PLENTY and passes - self._run[1] < WARM_UP + ENOUGH
+        return runs < PLENTY and passes - self._run[1] < WARM_UP + ENOUGH
 
     def boundary(self, passes: int, runs: int, last: bool) -> None:
         if self.done or self.hits == self._hits_seen:
@@ -86,62 +107,22 @@ class LoopWatch(Watch):
         self._hits_seen = self.hits
         self._passes_with_hit += 1
         measured = self._passes_with_hit - WARM_UP
-        slow = time.monotonic() - self.first_hit > _SLOW_SECONDS
-        self.done = (measured >= _PLENTY and not self.patient()) or (slow and measured >= ENOUGH)
+        now = time.monotonic()
+        slow = now - self.first_hit > SLOW_SECONDS and measured >= ENOUGH
+        self.done = not self._endless and (slow or (measured >= PLENTY and not self.patient()))
         # Samples thin out as they get dearer, which keeps their total cost linear.
         if (
-            last
+            (last and runs < 10 * PLENTY)
             or self.done
-            or measured <= _PLENTY
+            or measured <= PLENTY
             or self._is_young(passes, runs)
             or passes >= 1.1 * self.samples[-1].passes
         ):
-            if not self.samples:
-                gc.collect()
-                gc.freeze()
-            gc.collect()
-            memory = (meter.host_bytes(), meter.device_bytes())
-            self.samples.append(Sample(passes, runs, *self.counts(), *memory))
-
-
-class Proxy:
-    """Stands in for a callable or an array, and has `around` make each use of it."""
-
-    __slots__ = ("__weakref__", "_jaxlint_around", "_jaxlint_target")
-
-    def __init__(self, target: Any, around: Callable[..., Any]) -> None:
-        object.__setattr__(self, "_jaxlint_target", target)
-        object.__setattr__(self, "_jaxlint_around", around)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._jaxlint_target, name, value)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return operator.getitem, ([self._jaxlint_target], 0)
-
-    def __deepcopy__(self, memo: object) -> Proxy:
-        return self
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._jaxlint_around(self._jaxlint_target, args, kwargs)
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._jaxlint_around(self._jaxlint_target.__getitem__, (key,), {})
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        binds = instance is not None and hasattr(type(self._jaxlint_target), "__get__")
-        return types.MethodType(self, instance) if binds else self
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_jaxlint"):
-            raise AttributeError(name)
-        value = getattr(self._jaxlint_target, name)
-        around = self._jaxlint_around
-        if name in ("lower", "trace"):
-            return lambda *args, **kwargs: Proxy(value(*args, **kwargs), around)
-        if name == "compile":
-            return lambda *args, **kwargs: Proxy(around(value, args, kwargs), around)
-        return value
+            counts = self.counts()
+            used, headroom = meter.device_memory()
+            self.samples.append(
+                Sample(passes, runs, now, headroom, *counts, meter.host_bytes(), used)
+            )
 
 
 def _invoke(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -151,11 +132,13 @@ def _invoke(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 class CompileWatch(LoopWatch):
     """Counts what is compiled inside the flagged call, or inside calls of the flagged wrapper."""
 
-    def __init__(self, number: int) -> None:
-        super().__init__(number)
+    def __init__(self, number: int, endless: bool, settles: bool) -> None:
+        super().__init__(number, endless)
         self.compiles = 0
+        self._settles = settles
         self._inside = threading.local()
-        self._filename = f"<jaxlint site {number}>"
+        self._in_keys: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._filename = f"{SITE_FILE} {number} {id(self)}>"
         # JAX keeps each executable's traceback, in which this frame names the site.
         code = _invoke.__code__.replace(co_filename=self._filename)
         self._invoke = types.FunctionType(code, globals())
@@ -167,153 +150,120 @@ class CompileWatch(LoopWatch):
         if not self.hits:
             meter.on_compile(self._count)
         self.hit()
-        outer = getattr(self._inside, "now", False)
+        outer, before = getattr(self._inside, "now", False), self.compiles
         self._inside.now = True
         try:
             return self._invoke(function, args, kwargs)
         finally:
             self._inside.now = outer
+            if self._endless and self.compiles > before:
+                held = [getattr(function, "__wrapped__", function), args, kwargs]
+                for array in meter.arrays_in(held, closures=True):
+                    with suppress(TypeError):
+                        self._in_keys[id(array)] = array
 
     def _count(self) -> None:
         self.compiles += getattr(self._inside, "now", False)
 
-    def counts(self) -> tuple[int | None, int | None, int | None, int | None]:
-        return self.compiles, meter.executables_made_under(self._filename), None, None
+    def explains(self) -> Iterable[Any]:
+        return [array for ref in self._in_keys.valuerefs() if (array := ref()) is not None]
+
+    def patient(self) -> bool:
+        young = time.monotonic() - self.first_hit < _SETTLE_SECONDS
+        return self._settles and young and self._passes_with_hit < _SETTLE_PASSES
+
+    def counts(self) -> Counts:
+        last = self.samples[-1] if self.samples else None
+        if last and last.compiles == self.compiles:
+            return last.compiles, last.executables, None, None
+        alive = meter.executables_made_under(self._filename)
+        if last and (alive or 0) > (last.executables or 0) and len(self.samples) >= WARM_UP:
+            # They may only be waiting for the collector, which is quick once the rest is frozen.
+            gc.collect()
+            if not gc.get_freeze_count():
+                gc.freeze()
+            alive = meter.executables_made_under(self._filename)
+        return self.compiles, alive, None, None
 
 
 class ContainerWatch(LoopWatch):
     """Counts the device arrays that the flagged container still holds."""
 
-    def __init__(self, number: int) -> None:
-        super().__init__(number)
+    out_of_sight: Collection[int] = ()
+    """The identities of what a snippet has handed to a stand-in for a missing module."""
+
+    def __init__(self, number: int, endless: bool) -> None:
+        super().__init__(number, endless)
         self._containers: dict[int, object] = {}
+        self._lock = threading.Lock()
 
     def tag(self, value: Any) -> Any:
         self.hit()
         if not self.done:
-            is_method = isinstance(value, types.MethodType | types.BuiltinMethodType)
+            is_method = isinstance(value, (types.MethodType, types.BuiltinMethodType))
             container = value.__self__ if is_method else value
             if id(container) not in self._containers:
-                self._forget_dropped()
-                self._containers[id(container)] = container
+                self._held()
+                with self._lock:
+                    self._containers[id(container)] = container
         return value
 
-    def _forget_dropped(self) -> None:
+    def _held(self) -> list[object]:
         """Let go of containers that only this watch holds. A list takes no weak reference."""
-        held = self._containers
-        held[0] = []
-        alone = sys.getrefcount(held[0])
-        for key in [key for key in held if sys.getrefcount(held[key]) <= alone]:
-            del held[key]
+        with self._lock:
+            held = self._containers
+            held[0] = []
+            alone = sys.getrefcount(held[0])
+            for key in [key for key in held if sys.getrefcount(held[key]) <= alone]:
+                del held[key]
+            return list(held.values())
+
+    def explains(self) -> Iterable[Any]:
+        return meter.arrays_in(self._held())
 
     def patient(self) -> bool:
         return self.hits < _DRAIN_PASSES and time.monotonic() - self.first_hit < _DRAIN_SECONDS
 
-    def counts(self) -> tuple[int | None, int | None, int | None, int | None]:
-        self._forget_dropped()
-        sizes = [meter.size(array) for array in meter.arrays_in(self._containers.values())]
+    def counts(self) -> Counts:
+        sizes = [meter.size(array) for array in self.explains()]
+        if any(key in self.out_of_sight for key in list(self._containers)):
+            self.problem = "the container goes to a module that is missing, which may empty it"
         if self.done:
             self._containers.clear()
         return None, None, sum(map(bool, sizes)), sum(sizes)
 
 
-class CaptureWatch(Watch):
-    """Sizes the constants of the flagged function. Other static arguments may capture more."""
+class CacheWatch(LoopWatch):
+    """Counts the arrays in the flagged cache, and the executables of the jitted functions in it."""
 
-    def __init__(self, number: int, large: int, measured: Callable[[], None]) -> None:
-        super().__init__(number)
-        self._large = large
-        self._measured = measured
-        self._signatures: set[object] = set()
+    def __init__(self, number: int, endless: bool) -> None:
+        super().__init__(number, endless)
+        self._caches: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def tag(self, value: Any) -> Any:
-        return Proxy(value, functools.partial(self._around, value))
+        if hasattr(value, "cache_info"):
+            self._caches.add(value)
+        return value
 
-    def _around(self, wrapper: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        result = function(*args, **kwargs)
-        if not self.done and getattr(function, "__name__", "") != "compile":
+    def boundary(self, passes: int, runs: int, last: bool) -> None:
+        # The cache counts its own calls, so it need not be wrapped.
+        infos = [cache.cache_info() for cache in self._caches]
+        calls = sum(info.hits + info.misses for info in infos)
+        if calls and calls != self.hits:
             self.hit()
-            signature = (id(wrapper), meter.signature(args, kwargs))
-            if signature not in self._signatures and len(self._signatures) < _HITS_REMEMBERED:
-                self._signatures.add(signature)
-                self._measure(wrapper, args, kwargs)
-            is_large = (self.retained_bytes or 0) > self._large
-            watched = time.monotonic() - self.first_hit > _SLOW_SECONDS and self.hits > _PLENTY
-            self.done = is_large or watched or self.problem is not None
-            self._measured()
-        return result
+            self.hits = calls
+        super().boundary(passes, runs, last)
 
-    def _measure(self, wrapper: Any, args: Any, kwargs: Any) -> None:
-        try:
-            size, copied = meter.captured(wrapper, args, kwargs)
-        except Exception as error:
-            first_line = str(error).partition("\n")[0]
-            self.problem = f"its constants could not be read: {type(error).__name__}: {first_line}"
-        else:
-            if size >= (self.retained_bytes or 0):
-                self.retained_bytes, self.copied = size, copied
+    def explains(self) -> Iterable[Any]:
+        return meter.arrays_in(list(self._caches))
 
+    def patient(self) -> bool:
+        return self.hits < _DRAIN_PASSES and time.monotonic() - self.first_hit < _SETTLE_SECONDS
 
-class BreakpointWatch(Watch):
-    """Finds the arrays that only JAX's caches keep alive, among its callers' locals."""
-
-    def __init__(self, number: int) -> None:
-        super().__init__(number)
-        self._locals: list[object] = []
-        self._callers: set[int] = set()
-        self._candidates: list[weakref.ref[Any]] = []
-        self._wrapper: Callable[..., Any] | None = None
-
-    def tag(self, value: Any) -> Any:
-        # One wrapper serves every pass, so that JAX caches it just as it does the real function.
-        if self._wrapper is None:
-
-            @functools.wraps(value)
-            def wrapper(*args: Any, **kwargs: Any) -> Any:
-                self._note_callers()
-                return value(*args, **kwargs)
-
-            self._wrapper = wrapper
-        return self._wrapper
-
-    def _note_callers(self) -> None:
-        self.hit()
-        frame: types.FrameType | None = sys._getframe(2)
-        while frame and self.hits <= _HITS_REMEMBERED:
-            package = str(frame.f_globals.get("__name__")).partition(".")[0]
-            if package != "jax" and not frame.f_code.co_filename.startswith(_PROBE):
-                self._locals += frame.f_locals.values()
-                if frame.f_code.co_name != "<module>":
-                    self._callers.add(id(frame.f_code))
-            frame = frame.f_back
-
-    def callers_running(self, frame: types.FrameType | None) -> bool:
-        while frame and id(frame.f_code) not in self._callers:
-            frame = frame.f_back
-        return frame is not None
-
-    def release(self) -> None:
-        """Swap the callers' locals for weak references to their arrays."""
-        self._candidates = [weakref.ref(array) for array in meter.arrays_in(self._locals)]
-        self._locals.clear()
-
-    def alive_bytes(self) -> int:
-        return sum(meter.size(array) for ref in self._candidates if (array := ref()) is not None)
-
-
-def size_pins(watches: list[BreakpointWatch], frame: types.FrameType | None) -> None:
-    """Measure what each breakpoint pins. This clears JAX's caches, so it comes last."""
-    for watch in watches:
-        watch.release()
-    gc.unfreeze()
-    gc.collect()
-    before = [watch.alive_bytes() for watch in watches]
-    meter.jax().effects_barrier()
-    meter.jax().clear_caches()
-    gc.collect()
-    for watch, alive in zip(watches, before, strict=True):
-        pinned = alive - watch.alive_bytes()
-        if pinned or not watch.callers_running(frame):
-            watch.retained_bytes = pinned
-        else:
-            watch.problem = "its callers had not returned, so their locals were alive anyway"
+    def counts(self) -> Counts:
+        held = list(meter.held_by(list(self._caches)))
+        sizes = [meter.size(value) for value in held if meter.is_array(value)]
+        jitted = [value for value in held if meter.is_jitted(value)]
+        # A function that is jitted in another way counts as the one executable it has at least.
+        executables = sum(getattr(one, "_cache_size", lambda: 1)() for one in jitted)
+        return None, executables, sum(map(bool, sizes)), sum(sizes)

@@ -1,0 +1,102 @@
+"""The command line's flags, and which of them go together."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import re
+
+from jaxlint import __version__
+from jaxlint.errors import UsageError
+
+DEFAULT_TIMEOUT = 120.0
+_LEAST_MEMORY = 1 << 20
+_NEED_VERIFY = ("device", "python", "verify_timeout", "verify_memory", "keep_snippets", "plot")
+
+
+def _commas(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+    return seconds
+
+
+def _size(text: str) -> int:
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([KMGT])i?)?B?", text.strip(), re.IGNORECASE)
+    size = float(found[1]) * 1024 ** " KMGT".index((found[2] or " ").upper()) if found else 0
+    if size < _LEAST_MEMORY:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size of 1M or more, like 500M or 8G")
+    return int(size)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="jaxlint",
+        usage=(
+            "%(prog)s [OPTIONS] [PATH ...]\n"
+            "       %(prog)s --verify PATH ... [-- ARGS]\n"
+            "       %(prog)s [PATH ...] --run 'COMMAND'"
+        ),
+        description="Find JAX code that leaks memory or recompiles.",
+        epilog="Exit status: 0 nothing to report, 1 findings, 2 wrong usage or an internal error.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="files or directories (default: .); - for stdin")
+    add("--version", action="version", version=f"jaxlint {__version__}")
+    add("--explain", metavar="CODE", help="show a rule's page")
+    add("--output-format", choices=("full", "concise", "json"), default="full")
+    add("--stdin-filename", metavar="PATH", help="the path to assume for standard input")
+    add = parser.add_argument_group("choosing rules and files").add_argument
+    for flag, metavar, text in (
+        ("--select", "CODES", "run only these rules (codes or prefixes, with commas)"),
+        ("--extend-select", "CODES", "also run these rules; JXL9 gives the opt-in ones"),
+        ("--ignore", "CODES", "do not run these rules"),
+        ("--exclude", "PATTERNS", "skip these files and directories"),
+    ):
+        add(flag, type=_commas, action="extend", metavar=metavar, help=text)
+    add("--force-exclude", action="store_true", help="skip excluded files even when they are named")
+    add = parser.add_argument_group("verifying, which runs your code").add_argument
+    add("--verify", action="store_true", help="run the flagged code, guarded, and measure it")
+    add("--run", metavar="COMMAND", help="measure this command instead, as typed and unguarded")
+    add("--python", metavar="PATH", help="the interpreter or environment that has JAX")
+    add("--device", choices=("cpu", "gpu", "tpu"), help="run on this device (default: JAX's)")
+    timeout = f"the longest that one run may take (default: {DEFAULT_TIMEOUT:g})"
+    add("--verify-timeout", type=_seconds, metavar="SECONDS", help=timeout)
+    add("--verify-memory", type=_size, metavar="SIZE", help="the most host memory for one run")
+    add("--keep-snippets", metavar="DIR", help="save each snippet as a stand-alone script")
+    add("--plot", metavar="FILE", help="draw each finding's growth, as .png, .svg or .pdf")
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    split = argv.index("--") if "--" in argv else len(argv)
+    options = _parser().parse_intermixed_args(argv[:split])
+    options.script_arguments, rest = [], argv[split + 1 :]
+    if options.run is not None:
+        options.verify = True
+        if rest or not options.run.strip():
+            raise UsageError("--run takes the whole command in quotes, as in --run 'python a.py'")
+        if options.keep_snippets is not None:
+            raise UsageError("--run makes no snippets, so there are none for --keep-snippets")
+    elif options.verify:
+        options.script_arguments = rest
+        if not options.paths and options.stdin_filename is None:
+            raise UsageError("--verify runs code, so name the script or directory to run")
+    else:
+        options.paths += rest
+        for name in _NEED_VERIFY:
+            if getattr(options, name) is not None:
+                raise UsageError(f"--{name.replace('_', '-')} needs --verify")
+    if options.stdin_filename is not None and not options.paths:
+        options.paths = ["-"]
+    if options.stdin_filename is not None and "-" not in options.paths:
+        raise UsageError("--stdin-filename needs - among the paths")
+    return options

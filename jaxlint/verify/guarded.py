@@ -1,0 +1,192 @@
+"""Verify findings under the guard: by running their scripts whole, and failing that, snippets."""
+
+from __future__ import annotations
+
+import ast
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+from jaxlint.errors import UsageError
+from jaxlint.findings import Finding, Verification, plural
+from jaxlint.linter import display_path
+from jaxlint.verify import runner, verdicts
+from jaxlint.verify.options import Options
+from jaxlint.verify.plan import make_plan
+from jaxlint.verify.probe import filling
+from jaxlint.verify.probe.protocol import Choice, Observation, Report, Snippet
+from jaxlint.verify.progress import Progress
+from jaxlint.verify.snippets import standalone, syntax
+from jaxlint.verify.snippets.building import Builder, Entry
+from jaxlint.verify.targets import Target, text_of
+
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+_FATAL = ("timeout", "memory", "killed")
+
+Group = dict[Finding, Target]
+
+
+class Verifier:
+    def __init__(
+        self, targets: Mapping[Finding, Target], named: Sequence[str], options: Options
+    ) -> None:
+        self._targets = targets
+        self._named = named
+        self._options = options
+        self._progress = Progress()
+        self._builder = cache(Builder)
+        self._pending = set(targets)
+        self._checked_jax = False
+        self._outcomes: dict[Finding, Verification] = {}
+
+    def verify(self) -> dict[Finding, Verification]:
+        """Children run one at a time."""
+        scripts: dict[str, Group] = {}
+        for finding, target in self._targets.items():
+            if script := _script(target, self._named):
+                scripts.setdefault(script, {})[finding] = target
+        try:
+            for script, group in scripts.items():
+                self._run_script(script, group)
+            self._run_snippets()
+        finally:
+            self._progress.erase()
+        return {finding: self._with_advice(finding) for finding in self._targets}
+
+    def _run(self, script: str, group: Group, snippet: Snippet | None, name: str) -> Report:
+        options, progress = self._options, self._progress
+        progress.fraction = 1 - len(self._pending) / len(self._targets)
+        progress.begin(f"Running {name} to verify {plural(len(group), 'finding')}")
+        with runner.scratch_folder() as scratch:
+            plan = make_plan(script, list(group.values()), options, scratch, snippet)
+            report = runner.run_guarded(plan, options, progress)
+        failed_to_import = (report["cause"] or "").startswith(_IMPORT_ERRORS) or snippet
+        if failed_to_import and report["jax"] is None and not self._checked_jax:
+            self._checked_jax = True
+            options.environment.require_working_jax()
+        if report["refused"]:
+            progress.say(f"  The guard refused to: {'; '.join(report['refused'])}")
+        return report
+
+    def _run_script(self, script: str, group: Group) -> None:
+        report = self._run(script, group, None, display_path(script))
+        for number, (finding, target) in enumerate(group.items()):
+            seen = verdicts.observation(report, number)
+            outcome = verdicts.judge(target, seen, report, self._options, "the script")
+            self._outcomes[finding] = outcome
+            if outcome.verdict != "unverified" or not _is_worth_a_snippet(target, seen, report):
+                self._pending.discard(finding)
+
+    def _run_snippets(self) -> None:
+        ways = {f: self._entries(f, t) for f, t in self._targets.items() if f in self._pending}
+        while groups := _by_first_entry(ways, self._pending):
+            for entry, group in groups.items():
+                self._run_snippet(entry, group)
+
+    def _entries(self, finding: Finding, target: Target) -> list[tuple[Entry, Target]]:
+        try:
+            return self._builder(target.project).entries(target)
+        except (SyntaxError, RecursionError) as error:
+            self._note(finding, _cannot_cut(error))
+            return []
+
+    def _run_snippet(self, entry: Entry, group: Group) -> None:
+        try:
+            project = next(iter(group.values())).project
+            snippet = self._builder(project).snippet(entry, list(group.values()))
+        except (SyntaxError, RecursionError) as error:
+            for finding in group:
+                self._note(finding, _cannot_cut(error))
+            return
+        name = f"{entry.name} of {display_path(entry.tree.path)}"
+        report = self._run(entry.tree.path, group, snippet, name)
+        for number, (finding, target) in enumerate(group.items()):
+            seen = verdicts.observation(report, number)
+            given = seen["choice"] if seen else None
+            choice = Choice(*given) if given else filling.first_choice(snippet)
+            outcome = verdicts.judge(target, seen, report, self._options, "the snippet")
+            outcome = verdicts.of_snippet(outcome, bool(snippet["call"] or choice.repairs))
+            if target.per_call and not self._targets[finding].per_call and not outcome.reason:
+                outcome = replace(outcome, reason=f"an iteration is one call of {entry.name}()")
+            if self._options.keep_snippets:
+                outcome = replace(outcome, snippet=self._keep(snippet, choice, finding))
+            self._note(finding, outcome)
+            if outcome.verdict != "unverified" or report["ending"] in _FATAL:
+                self._pending.discard(finding)
+
+    def _keep(self, snippet: Snippet, choice: Choice, finding: Finding) -> str:
+        folder = self._options.keep_snippets or ""
+        try:
+            return standalone.save(folder, standalone.render(snippet, choice, [finding]), finding)
+        except OSError as error:
+            raise UsageError(f"--keep-snippets {folder}: {error.strerror}") from None
+
+    def _note(self, finding: Finding, outcome: Verification) -> None:
+        """Keep a verdict. Of the reasons for having none, keep the script's and one snippet's."""
+        earlier = self._outcomes.get(finding)
+        if earlier is None or outcome.verdict != "unverified":
+            self._outcomes[finding] = outcome
+        elif not earlier.cut_down:
+            self._outcomes[finding] = replace(outcome, reason=f"{earlier.reason}; {outcome.reason}")
+
+    def _with_advice(self, finding: Finding) -> Verification:
+        outcome, target = self._outcomes[finding], self._targets[finding]
+        if outcome.verdict != "unverified":
+            return outcome
+        scripts = [display_path(path) for path in target.scripts if path.endswith(".py")]
+        command = shlex.join(
+            ["python", *(scripts[:1] or ["YOUR_SCRIPT.py"]), *self._options.arguments]
+        )
+        advice = shlex.join(["jaxlint", finding.path, "--run", command])
+        return replace(outcome, reason=f"{outcome.reason}; try {advice}")
+
+
+def _script(target: Target, named: Sequence[str]) -> str | None:
+    """The file to run whole. Only one that the user named will do."""
+    holder = (target.loop or target.site).path
+    if target.scripts:
+        candidates = sorted(target.scripts, key=lambda path: path != holder)
+        return next((path for path in candidates if path in named), None)
+    # With no script in sight, the file itself may still get there by a way that was not followed.
+    return holder if holder in named and _does_work(text_of(target.project, holder)) else None
+
+
+def _does_work(text: str) -> bool:
+    """Whether running a module might call one of its own definitions."""
+    try:
+        body = ast.parse(text).body
+    except SyntaxError:
+        return True
+    definitions = [node for node in body if isinstance(node, syntax.Def | ast.ClassDef)]
+    own = {node.name for node in definitions} | {"globals", "eval", "exec", "vars"}
+    others = (node for node in body if node not in definitions)
+    has_effect = ast.Expr | ast.If | ast.For | ast.While | ast.With | ast.Try | ast.Assign
+    return any(isinstance(node, has_effect) and own & syntax.read(node) for node in others)
+
+
+def _is_worth_a_snippet(target: Target, seen: Observation | None, report: Report) -> bool:
+    """Whether less of the program might show more. A loop that is short or hangs stays so."""
+    if seen is None or not seen["hits"]:
+        return True
+    return report["ending"] == "crashed" or (target.per_call and report["ending"] not in _FATAL)
+
+
+def _by_first_entry(
+    ways: dict[Finding, list[tuple[Entry, Target]]], pending: set[Finding]
+) -> dict[Entry, Group]:
+    groups: dict[Entry, Group] = {}
+    for finding, entries in ways.items():
+        if entries and finding in pending:
+            entry, target = entries.pop(0)
+            groups.setdefault(entry, {})[finding] = target
+    return groups
+
+
+def _cannot_cut(error: Exception) -> Verification:
+    cause = (
+        "its syntax is newer than jaxlint's Python"
+        if isinstance(error, SyntaxError)
+        else "it is too deep"
+    )
+    return Verification("unverified", f"the code cannot be cut down, as {cause}", cut_down=True)

@@ -1,0 +1,18 @@
+"""What the command line says about verifying."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jaxlint.verify.environment import Environment
+
+
+@dataclass(frozen=True)
+class Options:
+    environment: Environment
+    timeout: float
+    arguments: Sequence[str] = ()
+    command: str | None = None
+    memory: int | None = None
+    keep_snippets: str | None = None

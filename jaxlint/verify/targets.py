@@ -1,0 +1,123 @@
+"""What `--verify` needs to know of a finding, with lines and columns."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from jaxlint.analysis.graph import Context, Kind, Site, ancestors
+from jaxlint.analysis.positions import locate
+from jaxlint.checks.base import Draft
+from jaxlint.config import Configuration
+from jaxlint.findings import Finding, Measure
+from jaxlint.linter import Result
+from jaxlint.project import Project
+from jaxlint.verify.probe.protocol import Position
+
+
+class Mark(NamedTuple):
+    """A place in the text that was analysed, in a file known by its absolute path."""
+
+    path: str
+    position: Position
+
+
+@dataclass(frozen=True)
+class Target:
+    project: Project
+    measure: Measure
+    site: Mark
+    loop: Mark | None
+    within: tuple[Mark, ...]
+    """Every loop from which the site can be reached."""
+    scripts: tuple[str, ...]
+    """The files whose top level reaches the site."""
+    large_array_bytes: int
+    way: tuple[Mark, ...]
+    """The calls that lead to the site, outermost first, with the loop and the site among them."""
+    idle: Mark | None
+    """A wrapper on that way which nothing in sight calls."""
+    per_call: bool = False
+    """Whether `loop` is a function, each call of which is an iteration."""
+
+
+def find_targets(result: Result, configuration: Configuration) -> dict[Finding, Target]:
+    drafts = {f: result.drafts[f] for f in result.findings if f in result.drafts}
+    routes = {finding: _Route.of(draft) for finding, (draft, _) in drafts.items()}
+    wanted: dict[tuple[Project, str], set[int]] = {}
+    for finding, route in routes.items():
+        for site in filter(None, (route.loop, route.idle, *route.way, *route.within)):
+            wanted.setdefault((drafts[finding][1], site.path), set()).add(site.at)
+    marks: dict[Site, Mark] = {}
+    for (project, path), numbers in wanted.items():
+        marks.update(_marks(path, text_of(project, path), numbers))
+    targets = {}
+    for finding, route in routes.items():
+        draft, project = drafts[finding]
+        above = ancestors(draft.origin, barrier=Kind.PRESUMED)
+        targets[finding] = Target(
+            project=project,
+            measure=draft.measure,
+            site=marks[route.way[-1]],
+            loop=route.loop and marks[route.loop],
+            within=tuple(marks[site] for site in route.within),
+            scripts=tuple(sorted({c.site.path for c in above if c.site and c.is_module})),
+            large_array_bytes=configuration.of_file(draft.site.path).large_array_bytes,
+            way=tuple(marks[site] for site in route.way),
+            idle=route.idle and marks[route.idle],
+            per_call=draft.function is not None,
+        )
+    return targets
+
+
+class _Route(NamedTuple):
+    way: tuple[Site, ...]
+    loop: Site | None
+    within: tuple[Site, ...]
+    idle: Site | None
+
+    @staticmethod
+    def of(draft: Draft) -> _Route:
+        way = _way_to(draft.origin)
+        if draft.reach and draft.loop:
+            way = (*way, draft.loop, *(step.call for step in draft.reach.calls()))
+        loops = {c.site for c in ancestors(draft.context) if c.kind is Kind.LOOP} | {draft.loop}
+        idle = None
+        if not any(c.kind is Kind.ROOT for c in ancestors(draft.context, Kind.PRESUMED)):
+            above = (c for c in draft.context.outwards() if c.parent)
+            idle = next((c.site for c in above if c.edges[0].caller.kind is Kind.PRESUMED), None)
+        way = (*way, draft.measured_at or draft.site)
+        return _Route(way, draft.loop or draft.function, tuple(sorted(filter(None, loops))), idle)
+
+
+def _way_to(target: Context) -> tuple[Site, ...]:
+    """The fewest calls that lead to `target`: from a script, or else from an entry point."""
+    into = [edge.call for c in target.children for edge in c.edges if edge.caller is target]
+    last = into[:1] if target.kind is Kind.TRACE else []
+    ways: dict[Context, tuple[Site, ...]] = {target: tuple(filter(None, last))}
+    queue, entry = deque([target]), None
+    while queue:
+        context = queue.popleft()
+        if context.is_module:
+            return ways[context]
+        entry = entry or (context if context.kind is Kind.ROOT else None)
+        for edge in context.edges:
+            if edge.caller.live and edge.caller not in ways:
+                ways[edge.caller] = (edge.call, *ways[context]) if edge.call else ways[context]
+                queue.append(edge.caller)
+    return ways[entry or target]
+
+
+def _marks(path: str, text: str, numbers: set[int]) -> Iterator[tuple[Site, Mark]]:
+    lines = text.split("\n")
+    for at, span in locate(text, numbers).items():
+        start = len(lines[span.line - 1][: span.column - 1].encode())
+        end = len(lines[span.end_line - 1][: span.end_column - 1].encode())
+        yield Site(path, at), Mark(path, (span.line, start, span.end_line, end))
+
+
+def text_of(project: Project, path: str) -> str:
+    source = project.source(path)
+    return source.text if source else ""
