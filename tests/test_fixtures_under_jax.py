@@ -37,7 +37,7 @@ def _fresh_caches():
 
 
 def test_every_paired_fixture_is_run():
-    others = fixtures("captured_", "breakpoint_pins", "last_activation")
+    others = fixtures("captured_", "breakpoint_pins", "last_activation", "ragged")
     assert set(LOOPING) | set(others) == set(PAIRED)
 
 

@@ -4,11 +4,10 @@ import socket
 import textwrap
 
 import pytest
-from support import FRESH_JIT, verify, write
+from support import verify, write
 
 from jaxlint.verify.probe import landlock
 
-DONE = "every check in the script held"
 FILES = {
     "work/ckpt/model.bin": "weights",
     "work/ckpt/old/step1.bin": "old",
@@ -46,7 +45,7 @@ def guarded(request, tmp_path, tmp_path_factory):
             "    try: action()\n"
             "    except PermissionError: return True\n"
             f"{textwrap.dedent(statements)}\n"
-            f"if TOP: raise RuntimeError({DONE!r})\n{FRESH_JIT}"
+            f"import jax\nif TOP: jax.debug.breakpoint()\n"
         )
         write(tmp_path, {"work/script.py": script})
         before = snapshot(tmp_path)
@@ -54,7 +53,7 @@ def guarded(request, tmp_path, tmp_path_factory):
         after = snapshot(tmp_path)
         del before[tmp_path / "work/script.py"], after[tmp_path / "work/script.py"]
         assert after == before
-        assert DONE in result["reason"]
+        assert (result["verdict"], result["cut_down"]) == ("refuted", False), result
         return done.stderr
 
     run.enforced = request.param and landlock.is_available()

@@ -26,6 +26,9 @@ CONFIRMED_SLOWLY = {
     "JXL103/optimizer_static_arg_bad.py": ["leaks"],
     "JXL104/lbfgs_eager_bad.py": ["leaks"],
     "JXL111/loss_history_bad.py": ["leaks"],
+    "JXL113/cached_method_bad.py": ["leaks"],
+    "JXL114/last_activation_bad.py": ["leaks"],
+    "JXL901/smooth_bad.py": ["leaks"],
     "JXL121/leftover_breakpoint_bad.py": ["leaks", "retains"],
     "JXL902/captured_weights_bad.py": ["retains"],
     "JXL903/metrics_per_epoch_bad.py": ["leaks"],
@@ -116,25 +119,27 @@ def test_endless_loops_are_left_to_reach_later_findings(tmp_path):
             jax.lax.fori_loop(0, 2, lambda i, x: x + i, 0)
         """
     _, results = verify(tmp_path, script)
-    assert verdicts(results) == ["recompiles", "unverified", "leaks"]
-    assert "not reached" in results[1]["reason"]
+    assert verdicts(results) == ["recompiles", "recompiles", "leaks"]
+    assert [result["cut_down"] for result in results] == [False, True, False]
 
 
 @pytest.mark.parametrize(
-    ("first", "cause"),
+    ("fault", "cause"),
     [
-        ("import absent_module", "No module named 'absent_module' (script.py:1)"),
+        (
+            "import absent_module; absent_module + 1",
+            "No module named 'absent_module' (script.py:3)",
+        ),
         ("import os; os.abort()", "killed (Aborted)"),
         ("import argparse; argparse.ArgumentParser().error('needs --lr')", "needs --lr"),
-        ("input()", "EOFError"),
-        ("import time; time.sleep(600)", "timeout of 1 s"),
     ],
 )
-def test_a_failing_script_is_unverified_with_the_cause(tmp_path, first, cause):
-    timeout = "1" if "timeout" in cause else "60"
-    done, [result] = verify(tmp_path, f"{first}\n{FRESH_JIT}", "--verify-timeout", timeout)
+def test_a_failing_loop_is_unverified_with_the_cause(tmp_path, fault, cause):
+    script = f"import jax\nfor i in range(9):\n    {fault}\n    jax.jit(lambda: i)()\n"
+    done, [result] = verify(tmp_path, script)
     assert (done.returncode, result["verdict"]) == (1, "unverified")
     assert cause in result["reason"]
+    assert result["reason"].endswith("try jaxlint script.py --run 'python script.py'")
     assert set(result["per_iteration"].values()) == {None}
 
 
@@ -143,17 +148,26 @@ def test_too_few_passes_give_no_verdict(tmp_path):
     assert (result["verdict"], "4 times" in result["reason"]) == ("unverified", True)
 
 
+@pytest.mark.slow
+def test_a_site_that_its_loop_stops_reaching_is_refuted(tmp_path):
+    script = (
+        "import jax\nfor i in range(40):\n    if eval('i < 2'):\n        jax.jit(lambda: i)()\n"
+    )
+    assert verdicts(verify(tmp_path, script)[1]) == ["refuted"]
+
+
 def test_with_no_findings_nothing_is_run(project, command):
     write(project, {"a.py": "raise SystemExit(3)"})
     status, out, _ = command("--verify", "a.py")
     assert (status, "nothing was run" in out) == (0, True)
 
 
-def test_only_named_scripts_are_run(project, command):
+def test_only_named_scripts_are_run_whole(project, command):
     write(project, {"lib.py": "import jax\ndef f():\n    jax.jit(lambda: 0)()\n"})
     write(project, {"train.py": "import lib\nwhile True:\n    lib.f()\n"})
     _, out, err = command("--verify", "lib.py")
-    assert "try jaxlint --verify train.py" in out and "Running" not in err
+    assert "= recompiles" in out and "cut down" in out
+    assert err == "Running line 2 of train.py to verify 1 finding\n"
 
 
 def test_without_jax_there_is_one_message(project, command, monkeypatch):
@@ -175,9 +189,9 @@ def test_an_absent_device_is_an_error(tmp_path):
 def test_preallocation_is_off_unless_set(tmp_path, monkeypatch, given, seen):
     name = "XLA_PYTHON_CLIENT_PREALLOCATE"
     monkeypatch.delenv(name, raising=False)
-    script = f"import os\nif os: raise KeyError(os.environ['{name}'])\n{FRESH_JIT}"
+    script = f"import os\nassert os.environ['{name}'] == '{seen}'\n{FRESH_JIT}"
     _, [result] = verify(tmp_path, script, env={name: given} if given else None)
-    assert f"KeyError: '{seen}'" in result["reason"]
+    assert (result["verdict"], result["cut_down"]) == ("recompiles", False)
 
 
 def test_the_script_configures_jax_and_every_devices_memory_is_read(tmp_path):
@@ -227,7 +241,7 @@ def test_the_child_dies_with_jaxlint(tmp_path):
         )
         return bool(listing.stdout)
 
-    assert wait_for(lambda: list(tmp_path.glob("jaxlint-*/report.json")))
+    assert wait_for(lambda: list(tmp_path.glob("jaxlint-*/record-*.json")))
     assert child_runs()
     parent.kill()
     parent.wait()
@@ -297,3 +311,42 @@ def test_a_jax_that_cannot_be_imported_counts_as_none(tmp_path):
     )
     assert (done.returncode, done.stdout) == (2, "")
     assert "needs JAX" in done.stderr and "broken" in done.stderr
+
+
+@pytest.mark.slow
+def test_tracers_and_caches_are_judged_site_by_site(tmp_path):
+    script = """\
+        import functools, jax, jax.numpy as jnp
+        kept, undone, piled = [], [], []
+        @jax.jit
+        def forward(x):
+            kept.append(x * 2)
+            return x
+        @jax.jit
+        def tidy(x):
+            undone.append(x * 3)
+            eval("undone.pop()")
+            return x
+        def loss(x):
+            piled.append(x * 4)
+            return x
+        @functools.cache
+        def table(n):
+            return jnp.ones(4) * n
+        @functools.cache
+        def kernel(n):
+            return jax.jit(lambda x: x * n)
+        @functools.cache
+        def emptied(n):
+            return jnp.ones(4) * n
+        forward(1.0), tidy(1.0)
+        for i in range(30):
+            jax.grad(loss)(1.0), table(i), kernel(i)(1.0), emptied(i), eval("emptied.cache_clear()")
+        """
+    _, results = verify(tmp_path, script)
+    assert verdicts(results) == ["leaks", "refuted", "leaks", "leaks", "leaks", "refuted"], results
+    assert "leak checker" in results[0]["reason"]
+    assert (results[3]["per_iteration"]["array_bytes"], results[4]["series"]["name"]) == (
+        16,
+        "executables",
+    )

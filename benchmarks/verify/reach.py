@@ -19,7 +19,7 @@ def main() -> None:
         if options.only in str(fixture):
             with alone(fixture) as folder:
                 rule = f"--extend-select={fixture.parent.name}"
-                found = jaxlint(folder, "--verify", "--verify-timeout=20", rule, fixture.name)
+                found = jaxlint(folder, "--verify", rule, fixture.name)
             findings += [one | {"path": f"{fixture.parent.name}/{one['path']}"} for one in found]
     counts = Counter(finding["verification"]["verdict"] for finding in findings)
     for finding in findings:

@@ -38,6 +38,7 @@ class Verifier:
         self._builder = cache(Builder)
         self._pending = set(targets)
         self._checked_jax = False
+        self._failures: dict[Finding, str] = {}
         self._outcomes: dict[Finding, Verification] = {}
 
     def verify(self) -> dict[Finding, Verification]:
@@ -75,6 +76,8 @@ class Verifier:
             seen = verdicts.observation(report, number)
             outcome = verdicts.judge(target, seen, report, self._options, "the script")
             self._outcomes[finding] = outcome
+            if report["ending"] != "finished":
+                self._failures[finding] = f"the whole script stopped short: {_stop(report)}"
             if outcome.verdict != "unverified" or not _is_worth_a_snippet(target, seen, report):
                 self._pending.discard(finding)
 
@@ -126,7 +129,8 @@ class Verifier:
         """Keep a verdict. Of the reasons for having none, keep the script's and one snippet's."""
         earlier = self._outcomes.get(finding)
         if earlier is None or outcome.verdict != "unverified":
-            self._outcomes[finding] = outcome
+            said = filter(None, (outcome.reason, self._failures.get(finding)))
+            self._outcomes[finding] = replace(outcome, reason="; ".join(said) or None)
         elif not earlier.cut_down:
             self._outcomes[finding] = replace(outcome, reason=f"{earlier.reason}; {outcome.reason}")
 
@@ -140,6 +144,10 @@ class Verifier:
         )
         advice = shlex.join(["jaxlint", finding.path, "--run", command])
         return replace(outcome, reason=f"{outcome.reason}; try {advice}")
+
+
+def _stop(report: Report) -> str:
+    return report["cause"] or "it reached the timeout"
 
 
 def _script(target: Target, named: Sequence[str]) -> str | None:

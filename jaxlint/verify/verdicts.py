@@ -9,11 +9,19 @@ from typing import Literal
 
 from jaxlint.findings import Rates, Series, Verdict, Verification, format_bytes, plural
 from jaxlint.verify.options import Options
-from jaxlint.verify.probe.protocol import ENOUGH, WARM_UP, Observation, Report, Sample
+from jaxlint.verify.probe.protocol import (
+    ENOUGH,
+    RUNS_TOLD_APART,
+    WARM_UP,
+    Observation,
+    Report,
+    Sample,
+)
 from jaxlint.verify.targets import Target
 
 _FEWEST_RISES = 3
 """How often a count must rise in the later half of a run. One extra compile is no trend."""
+_QUIET_FACTOR = 5
 _COUNTS = ("arrays", "executables", "compiles")
 _ESCAPES = {
     "checker": "JAX's leak checker found the tracer after its trace had ended",
@@ -46,15 +54,24 @@ def judge(
         result = _judge_retained(base, target, seen["retained_bytes"], seen["copied"])
     elif len(samples) >= WARM_UP + ENOUGH:
         result = _judge_series(base, samples[WARM_UP - 1 :])
+    elif samples and _has_stopped(samples[-1], seen["passes"]) and report["ending"] == "finished":
+        reason = f"only {len(samples)} of the loop's {seen['passes']} passes reached it, early on"
+        result = replace(base, verdict="refuted", reason=reason, iterations=seen["passes"])
     else:
         times = (
             f"only {plural(len(samples), 'time')} of the {WARM_UP + ENOUGH} that a verdict needs"
         )
         few = f"it was called {times}" if target.per_call else f"its loop reached it {times}"
+        few = few if samples else "the first pass did not finish"
         return replace(base, reason=(few if target.loop else "it could not be measured") + ended)
     if result.verdict == "refuted" and seen["disturbed"]:
         return replace(base, reason="it did not show, but jaxlint had cut another loop short")
     return result
+
+
+def _has_stopped(last: Sample, passes: int) -> bool:
+    """Whether a loop went on for long without coming back to the site, as when it is traced."""
+    return passes >= max(_QUIET_FACTOR * last.passes, last.passes + WARM_UP + ENOUGH)
 
 
 def of_snippet(outcome: Verification, is_made_up: bool) -> Verification:
@@ -79,8 +96,13 @@ def _longest_life(samples: list[Sample]) -> list[Sample]:
     """The samples of one container, where each run of the loop starts a new one."""
     lives = [samples[:1]]
     for before, after in pairwise(samples):
-        if after.runs != before.runs and (after.arrays or 0) < (before.arrays or 0):
+        emptied = (after.arrays or 0) < (before.arrays or 0)
+        renewed = after.holders != before.holders and after.arrays == before.arrays
+        if after.runs != before.runs and (emptied or renewed):
             lives.append([])
+        # Later runs are sampled too thinly to tell one from the next.
+        if len(lives) > 1 and after.runs >= RUNS_TOLD_APART:
+            break
         lives[-1].append(after)
     return max(lives, key=lambda life: life[-1].passes - life[0].passes if life else 0)
 

@@ -6,7 +6,6 @@ from itertools import takewhile
 
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
-from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.facts import Capture, Escape
 from jaxlint.analysis.graph import Context, Kind, Site
 from jaxlint.analysis.link.machine import Args, Machine, Mode
@@ -89,6 +88,8 @@ def _is_guessed(m: Machine, holder: v.Value | v.Frame, trace: Context, site: Sit
     nearby = trace.site is not None and trace.site.path == site.path
     if trace.parent and trace.parent.kind is Kind.PRESUMED:
         return not (nearby and trace in m.facts.wrappers)
-    # The stand-in for an annotated record is most likely the traced function's own argument.
-    is_record = isinstance(holder, v.Instance) and Trait.RECORD in holder.cls.traits
-    return holder.born in m.stand_ins and (is_record or not nearby)
+    # The stand-in for an annotated parameter is most likely the traced function's own argument.
+    is_argument = (
+        isinstance(holder, v.Instance) and m.here.frame.variables.get("self") is not holder
+    )
+    return holder.born in m.stand_ins and (is_argument or not nearby)

@@ -22,7 +22,8 @@ from .protocol import Choice, Module, Snippet
 from .steering import SteeredSession
 from .watches import ContainerWatch, LoopWatch, Watch
 
-_MOST_ATTEMPTS = 60
+_MOST_ATTEMPTS = 100
+_TRIES_BEFORE_A_REPAIR = 50
 _MOST_CALLS = 30
 _LARGEST_SIZE = 1 << 17
 _SHAPE = re.compile(r"[(\[]((?:\d+, ?)*\d+),?[)\]]")
@@ -46,6 +47,7 @@ class Attempts:
         self._snippet = snippet
         self._choice = filling.first_choice(snippet)
         self._paths = {module["path"] for module in (snippet["main"], *snippet["modules"].values())}
+        self._earlier: dict[int, Watch] = {}
         self._helpers: dict[str, Any] = {}
 
     def run(self) -> str | None:
@@ -67,6 +69,8 @@ class Attempts:
                 best, moves = outcome, self._moves(outcome)
             elif outcome.sizes and outcome.progress == best.progress:
                 moves = itertools.chain(self._resized(outcome), moves)
+        for number, watch in enumerate(self._session.watches):
+            self._session.watches[number] = max(watch, self._earlier.get(number, watch), key=_seen)
         return best.cause
 
     def _attempt(self, choice: Choice) -> Outcome:
@@ -76,6 +80,7 @@ class Attempts:
             if watch.measured:
                 watch.done |= isinstance(watch, LoopWatch)
             else:
+                self._earlier[number] = max(self._earlier.get(number, watch), watch, key=_seen)
                 session.watches[number] = session.new_watch(number)
         fresh = [watch for watch in session.watches if not watch.measured]
         for name in snippet["modules"]:
@@ -97,6 +102,9 @@ class Attempts:
                     break
         except BaseException as error:
             failure = None if running.is_clean_exit(error) else error
+        # What the driver made has to go, for a breakpoint to be all that keeps it.
+        for name in re.findall(r"^\w+(?= =)", snippet["set_up"], re.MULTILINE):
+            namespace.pop(name, None)
         return self._outcome(choice, failure)
 
     def _needs_another_call(self, watch: Watch) -> bool:
@@ -154,21 +162,24 @@ class Attempts:
 
     def _moves(self, outcome: Outcome) -> Iterator[Choice]:
         """The changes to try next, likeliest first."""
-        choice, slots = outcome.choice, self._snippet["slots"]
+        choice = outcome.choice
         new = [number for number in outcome.repairs if number not in choice.repairs]
-        repaired = [choice._replace(repairs=(*choice.repairs, number)) for number in new[:1]]
-        if not outcome.bad_input:
-            yield from repaired
-        yield from self._resized(outcome)
-        arrays = self._arrays(choice) if outcome.cause else []
-        groups = [
-            [n] for n in self._live_slots(choice) if outcome.cause or n not in self._arrays(choice)
-        ]
-        for option in range(max(map(len, slots), default=0)):
-            for group in filter(None, (arrays, *groups)):
-                if all(option < len(slots[number]) for number in group):
-                    yield choice._replace(options=_with(choice.options, group, option))
-        yield from repaired
+        others = itertools.chain(self._resized(outcome), self._varied(outcome))
+        yield from itertools.islice(others, _TRIES_BEFORE_A_REPAIR if outcome.bad_input else 0)
+        yield from (choice._replace(repairs=(*choice.repairs, number)) for number in new[:1])
+        yield from others
+
+    def _varied(self, outcome: Outcome) -> Iterator[Choice]:
+        """All arrays at once, then each slot. With no error, only a flag or a count can help."""
+        choice, slots = outcome.choice, self._snippet["slots"]
+        arrays = self._arrays(choice)
+        others = [[number] for number in self._live_slots(choice) if number not in arrays]
+        singles = [[number] for number in arrays]
+        for groups in ([*others, arrays], singles) if outcome.cause else (others,):
+            for option in range(max(map(len, slots), default=0)):
+                for group in filter(None, groups):
+                    if all(option < len(slots[number]) for number in group):
+                        yield choice._replace(options=_with(choice.options, group, option))
 
     def _execute(self, module: Module, namespace: dict[str, Any]) -> None:
         lines = filling.lines_of(module, self._snippet, self._choice)
@@ -192,6 +203,10 @@ class Attempts:
 
     def exec_module(self, module: types.ModuleType) -> None:
         self._execute(self._snippet["modules"][module.__name__], vars(module))
+
+
+def _seen(watch: Watch) -> tuple[bool, bool, int]:
+    return watch.measured, watch.retained_bytes is not None, watch.hits
 
 
 def _with(values: tuple[int, ...], positions: list[int], value: int) -> tuple[int, ...]:

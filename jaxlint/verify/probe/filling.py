@@ -22,6 +22,11 @@ def made_up_array(*shape, dtype="float32"):
 def made_up_call(*args, **kwargs):
     return lambda function: function(*args, **kwargs)
 """,
+    "made_up_stream": """
+async def made_up_stream(item, count):
+    for _ in range(count):
+        yield item
+""",
     "made_up_key": """
 def made_up_key():
     import jax
@@ -48,6 +53,12 @@ class MissingModule:
     def __call__(self, /, *args, **kwargs):
         self.given.update({id(x): x for x in (*args, *kwargs.values()) if type(x) is list})
         return args[0] if len(args) == 1 and callable(args[0]) else self
+
+    @classmethod
+    def noting(cls, value):
+        if not callable(value):
+            return value
+        return lambda *args, **kwargs: (cls()(*args, **kwargs), value(*args, **kwargs))[1]
 
     @classmethod
     def unless_found(cls, name):

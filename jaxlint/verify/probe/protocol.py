@@ -8,6 +8,8 @@ WARM_UP = 2
 """Passes to disregard: a weakly typed initial state causes one extra compile."""
 ENOUGH = 5
 """Passes after warm-up that a verdict needs."""
+RUNS_TOLD_APART = 20
+"""For so many runs of a loop, the first passes of each are sampled."""
 RECORD_PREFIX = "record-"
 
 Ending = Literal[
@@ -95,6 +97,8 @@ class Sample(NamedTuple):
     passes: int
     runs: int
     """How often the loop has been entered."""
+    holders: int
+    """How many containers the site has filled."""
     seconds: float
     headroom: int | None
     """The bytes left on the fullest device."""
@@ -108,6 +112,8 @@ class Sample(NamedTuple):
 
 class Observation(TypedDict):
     hits: int
+    passes: int
+    """Those of its loop, whether or not they reached it."""
     samples: list[Sample]
     retained_bytes: int | None
     copied: bool | None

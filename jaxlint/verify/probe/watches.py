@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from . import meter
-from .protocol import ENOUGH, WARM_UP, Choice, Observation, Sample
+from .protocol import ENOUGH, RUNS_TOLD_APART, WARM_UP, Choice, Observation, Sample
 from .proxy import Proxy
 
 PLENTY = 20
@@ -35,6 +35,7 @@ class Watch:
     def __init__(self, number: int) -> None:
         self.number = number
         self.hits = 0
+        self.passes = 0
         self.first_hit = 0.0
         self.samples: list[Sample] = []
         self.retained_bytes: int | None = None
@@ -65,6 +66,7 @@ class Watch:
     def observation(self) -> Observation:
         return {
             "hits": self.hits,
+            "passes": self.passes,
             "samples": self.samples,
             "retained_bytes": self.retained_bytes,
             "copied": self.copied,
@@ -80,6 +82,7 @@ class LoopWatch(Watch):
 
     def __init__(self, number: int, endless: bool) -> None:
         super().__init__(number)
+        self.holders = 0
         self._endless = endless
         self._hits_seen = 0
         self._run = (0, 0)
@@ -99,9 +102,10 @@ class LoopWatch(Watch):
         """Whether the loop has only just been entered again, perhaps with a new container."""
         if runs != self._run[0]:
             self._run = (runs, passes)
-        return runs < PLENTY and passes - self._run[1] < WARM_UP + ENOUGH
+        return runs < RUNS_TOLD_APART and passes - self._run[1] < WARM_UP + ENOUGH
 
     def boundary(self, passes: int, runs: int, last: bool) -> None:
+        self.passes = passes
         if self.done or self.hits == self._hits_seen:
             return
         self._hits_seen = self.hits
@@ -112,7 +116,7 @@ class LoopWatch(Watch):
         self.done = not self._endless and (slow or (measured >= PLENTY and not self.patient()))
         # Samples thin out as they get dearer, which keeps their total cost linear.
         if (
-            (last and runs < 10 * PLENTY)
+            (last and runs < RUNS_TOLD_APART)
             or self.done
             or measured <= PLENTY
             or self._is_young(passes, runs)
@@ -121,7 +125,7 @@ class LoopWatch(Watch):
             counts = self.counts()
             used, headroom = meter.device_memory()
             self.samples.append(
-                Sample(passes, runs, now, headroom, *counts, meter.host_bytes(), used)
+                Sample(passes, runs, self.holders, now, headroom, *counts, meter.host_bytes(), used)
             )
 
 
@@ -203,6 +207,7 @@ class ContainerWatch(LoopWatch):
             is_method = isinstance(value, (types.MethodType, types.BuiltinMethodType))
             container = value.__self__ if is_method else value
             if id(container) not in self._containers:
+                self.holders += 1
                 self._held()
                 with self._lock:
                     self._containers[id(container)] = container

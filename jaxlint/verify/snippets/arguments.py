@@ -28,12 +28,16 @@ class Arguments:
         self.needed: set[str] = set()
         """The module's names that the arguments use."""
 
-    def of(self, function: Function | None, skipped: int = 0, depth: int = 0) -> str:
-        """What goes between the brackets of a call."""
+    def of(self, function: Function | None, skipped: int, is_sure: bool) -> str:
+        """What goes between the brackets of a call, which may not be of `function` as it stands."""
+        options = [self._for(function, skipped, 0)] if function else []
+        if not (function and is_sure):
+            arrays = [self._inventor.array() for _ in range(4)]
+            options += [", ".join(arrays[:count]) for count in (1, 2, 3, 4, 0)]
+        return self._inventor.slot(*options)
+
+    def _for(self, function: Function, skipped: int, depth: int) -> str:
         invent = self._inventor
-        if function is None:
-            arrays = [invent.array() for _ in range(4)]
-            return invent.slot(*(", ".join(arrays[:count]) for count in (1, 2, 3, 4, 0)))
         given = function.args
         positional = [*given.posonlyargs, *given.args]
         defaults = dict(zip(reversed(positional), reversed(given.defaults), strict=False))
@@ -137,15 +141,12 @@ class Arguments:
         if name in _KEYS or name == "bool":
             return self._inventor.slot("True", "False") if name == "bool" else "made_up_key()"
         if name in ("Array", "ndarray", "ArrayLike") and "made_up_key" not in made:
-            return made if made.startswith("«") and "§" in self._first(made) else None
+            return self._inventor.array()
         cls = self._tree.definition(name)
         if isinstance(cls, ast.ClassDef) and depth < _DEEPEST:
             self.needed.add(cls.name)
             return self._inventor.slot(f"{cls.name}({self.of_class(cls, depth + 1)})", made)
         return '"made up"' if name == "str" else None
-
-    def _first(self, slot: str) -> str:
-        return self._inventor.slots[int(slot.strip("«»"))][0]
 
     def _element(self, node: ast.expr, depth: int) -> str | None:
         return self.annotated(node, self._inventor.array(), depth)
@@ -161,7 +162,7 @@ class Arguments:
 
     def of_class(self, cls: ast.ClassDef, depth: int = 0) -> str:
         if initialiser := usage.constructor(self._tree, cls):
-            return self.of(initialiser, 1, depth)
+            return self._for(initialiser, 1, depth)
         parts = []
         is_record = cls.decorator_list or cls.bases
         for member in (m for c in usage.lineage(self._tree, cls) for m in c.body if is_record):

@@ -9,7 +9,7 @@ from functools import cache
 
 from jaxlint.project import Project
 from jaxlint.verify.probe.protocol import Module, Repair, Snippet
-from jaxlint.verify.snippets import syntax
+from jaxlint.verify.snippets import syntax, usage
 from jaxlint.verify.snippets.arguments import Arguments
 from jaxlint.verify.snippets.driver import Driver, Link
 from jaxlint.verify.snippets.imports import Imports, is_package
@@ -21,6 +21,7 @@ from jaxlint.verify.targets import Mark, Target, text_of
 _PASSES = 30
 _PASSES_TO_SEE_A_DRAIN = 1000
 _MOST_ENTRIES = 4
+_Loop = ast.For | ast.AsyncFor | ast.While
 _REPAIRABLE = ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr | ast.Assert | ast.With
 
 
@@ -73,15 +74,14 @@ class Builder:
             chain.append(node)
         outermost = chain[0] if chain else node
         statements = [part for part in tree.outwards(outermost) if isinstance(part, ast.stmt)]
-        loops = [s for s in statements if isinstance(s, ast.For | ast.AsyncFor | ast.While)]
+        loops = [s for s in statements if isinstance(s, _Loop)]
         # What is defined in a top-level loop is called by that loop.
         if loops:
             return Entry(tree, loops[-1], ())
         return Entry(tree, statements[0] if statements else node, tuple(chain))
 
     def snippet(self, entry: Entry, targets: Sequence[Target]) -> Snippet:
-        fills = any(target.measure in ("container", "cache") for target in targets)
-        inventor = Inventor(_PASSES_TO_SEE_A_DRAIN if fills else _PASSES)
+        inventor = Inventor(_PASSES_TO_SEE_A_DRAIN if _fills(targets) else _PASSES)
         points = {point for target in targets for point in target.way}
         others = sorted({point.path for point in points} - {entry.tree.path})
         arguments = Arguments(entry.tree, inventor, [self._tree(path) for path in others])
@@ -90,7 +90,7 @@ class Builder:
         main.wanted = arguments.needed
         imports = Imports(self._project, self._tree, main)
         slices = [main, *imports.modules.values()]
-        repairs = [r for one in slices for r in _repairs(one, points, inventor)]
+        repairs = [r for one in slices for r in _repairs(one, targets, inventor)]
         parses = any("absl" in (line or "") for line in main.lines())
         set_up = ['__import__("absl.flags").flags.FLAGS.mark_as_parsed()'] * parses + driver.set_up
         return {
@@ -104,27 +104,32 @@ class Builder:
         }
 
 
+def _fills(targets: Sequence[Target]) -> bool:
+    return any(target.measure in ("container", "cache") for target in targets)
+
+
 def _module(one: Slice) -> Module:
     return {"path": one.tree.path, "is_package": is_package(one), "lines": one.lines()}
 
 
-def _repairs(one: Slice, points: set[Mark], inventor: Inventor) -> Iterator[Repair]:
-    """Stand-ins for imports, and for the statements that lead up to the way to a finding.
-
-    Nothing in a loop is replaced, since that might be what empties a container.
-    """
+def _repairs(one: Slice, targets: Sequence[Target], inventor: Inventor) -> Iterator[Repair]:
+    """Stand-ins for imports, and for those statements along the way that some finding can spare."""
     tree = one.tree
-    nodes = [tree.at(point.position) for point in points if point.path == tree.path]
-    on_the_way = {part for node in nodes for part in tree.outwards(node)}
+    ways = [
+        {part for p in t.way if p.path == tree.path for part in tree.outwards(tree.at(p.position))}
+        for t in targets
+    ]
+    anywhere = set().union(*ways)
     for node in one.nodes():
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            text = " = ".join([*sorted(syntax.bound(node) - {"*"}), "MissingModule()"])
-            if len(node.names) > 1 and isinstance(node, ast.Import):
-                text = "; ".join(map(_import_if_present, node.names))
-        elif isinstance(node, _REPAIRABLE) and node not in on_the_way:
-            around = list(tree.outwards(node))
-            in_loop = any(isinstance(part, ast.For | ast.AsyncFor | ast.While) for part in around)
-            if in_loop or not on_the_way.issuperset(tree.scopes(node)):
+        if isinstance(node, ast.Import):
+            text = "; ".join(map(_import_if_present, node.names))
+        elif isinstance(node, ast.ImportFrom):
+            names = sorted(syntax.bound(node) - {"*"})
+            text = "; ".join(_stand_in(tree, name, inventor) for name in names) or "pass"
+        elif isinstance(node, _REPAIRABLE) and not all(node in way for way in ways):
+            # What fails in a loop may be what empties the container.
+            may_drain = _fills(targets) and any(isinstance(p, _Loop) for p in tree.outwards(node))
+            if (may_drain and node not in anywhere) or not anywhere.issuperset(tree.scopes(node)):
                 continue
             text = "; ".join(_assignments(tree, node, inventor)) or "pass"
         else:
@@ -134,6 +139,11 @@ def _repairs(one: Slice, points: set[Mark], inventor: Inventor) -> Iterator[Repa
         if not before.strip() and after[:1] in ("", "#"):
             first, last = node.lineno, syntax.last(node)
             yield {"path": tree.path, "first": first, "last": last, "text": before + text}
+
+
+def _stand_in(tree: Tree, name: str, inventor: Inventor) -> str:
+    by_usage = inventor.value(tree, list(usage.named(tree.module, name)), name)
+    return f"{name} = {inventor.slot('MissingModule()', f'MissingModule.noting({by_usage})')}"
 
 
 def _import_if_present(alias: ast.alias) -> str:

@@ -103,7 +103,7 @@ class Driver:
             skipped = int(not usage.is_decorated(link, "staticmethod"))
         # The arguments are made once, so that a new one is never the cause of a compile.
         name = f"call_{len(self.set_up)}"
-        given = self._arguments.of(function, skipped)
+        given = self._arguments.of(function, skipped, is_sure=not isinstance(link, ast.Call))
         self.set_up.append(f"{name} = made_up_call({given})")
         call = f"{name}({expression})"
         body = syntax.body_of(link) if isinstance(link, Def) else []

@@ -14,10 +14,10 @@ _IMPORTER = '''
 class CutDownModules:
     """Imports the modules above."""
 
-    def find_spec(self, name, path, target=None):
-        from importlib.machinery import ModuleSpec
+    from importlib.machinery import ModuleSpec
 
-        return ModuleSpec(name, self, is_package=MODULES[name][0]) if name in MODULES else None
+    def find_spec(self, name, path, target=None):
+        return self.ModuleSpec(name, self, is_package=MODULES[name][0]) if name in MODULES else None
 
     def create_module(self, spec):
         return None

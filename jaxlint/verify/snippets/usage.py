@@ -18,7 +18,9 @@ _ARRAYS = (
     'made_up_array(§, dtype="int32")',
     f"made_up_array(§, {SIZE})",
     "made_up_array(2, §, §, 3)",
+    "made_up_array(1, §)",
     "2",
+    "(lambda *args, **kwargs: None)",
 )
 _OF_ARRAYS = frozenset(
     {"shape", "ndim", "size", "dtype", "T", "at", "astype", "reshape", "ravel", "flatten", "dot"}
@@ -107,11 +109,14 @@ class Inventor:
         return f"MadeUpObject({', '.join(given)})"
 
     def _function(self, tree: Tree, calls: Uses, depth: int) -> str:
-        call = calls[0]
+        assignments = [(call, tree.parents.get(call)) for call in calls]
+        unpacked = (c for c, a in assignments if isinstance(a, ast.Assign) and _unpacks(a))
+        call = next(unpacked, calls[0])
         made = self.value(tree, [call], "", depth) if isinstance(call, ast.Call) else self.array()
         first = "(args[0] if args else 1.0)"
         results = (made, first, f"{first}.sum()", f"({first}, {first}.sum())")
-        return f"(lambda *args, **kwargs: {self.slot(*results)})"
+        function = f"(lambda *args, **kwargs: {self.slot(*results)})"
+        return self.slot(function, f'__import__("jax").tree_util.Partial{function}')
 
     def _sequence(self, tree: Tree, use: ast.AST, depth: int) -> str | None:
         """A tuple that is unpacked, or something that is looped over."""
@@ -128,6 +133,8 @@ class Inventor:
         match tree.parents.get(use):
             case ast.Assign([ast.Tuple() as target], value) if value is use:
                 return self.of_target(tree, target, depth)
+            case ast.AsyncFor(item, source) if source is use:
+                return f"made_up_stream({self.of_target(tree, item, depth)}, {self.count})"
             case ast.For(item, source) | ast.comprehension(item, source) if source is use:
                 for position in reversed(route):
                     parts = item.elts if isinstance(item, ast.Tuple) else []
@@ -182,6 +189,10 @@ class Inventor:
         return self.array()
 
 
+def _unpacks(assignment: ast.Assign) -> bool:
+    return isinstance(assignment.targets[0], ast.Tuple)
+
+
 def uses_of(tree: Tree, target: ast.AST) -> list[ast.AST]:
     """Where a parameter, a variable or an attribute of `self` is read."""
     name = target.arg if isinstance(target, ast.arg) else syntax.dotted(target)
@@ -220,6 +231,8 @@ def _alias(tree: Tree, use: ast.AST) -> ast.AST | None:
     call = tree.parents.get(parent) if isinstance(parent, ast.keyword) else parent
     if not isinstance(call, ast.Call) or call.func is use:
         return None
+    if syntax.last_word(call.func) in ("jit", "pmap", "filter_jit") and call.args[:1] == [use]:
+        return _alias(tree, call)
     function, skipped = callee(tree, call.func)
     if function is None:
         return None
