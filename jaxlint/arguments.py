@@ -11,7 +11,20 @@ from jaxlint.errors import UsageError
 
 DEFAULT_TIMEOUT = 120.0
 _LEAST_MEMORY = 1 << 20
+# Trying a fix under --run would run the user's command again and again, unguarded.
+_EXCLUSIVE = (
+    *(("run", other) for other in ("fix", "diff")),
+    *(
+        ("add_noqa", other)
+        for other in ("fix", "diff", "verify", "run", "ignore_noqa", "statistics")
+    ),
+    ("diff", "statistics"),
+)
 _NEED_VERIFY = ("device", "python", "verify_timeout", "verify_memory", "keep_snippets", "plot")
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _commas(text: str) -> list[str]:
@@ -52,7 +65,10 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", nargs="*", metavar="PATH", help="files or directories (default: .); - for stdin")
     add("--version", action="version", version=f"jaxlint {__version__}")
     add("--explain", metavar="CODE", help="show a rule's page")
-    add("--output-format", choices=("full", "concise", "json"), default="full")
+    add("--output-format", choices=("full", "concise", "json", "sarif", "github"), default="full")
+    add("-o", "--output-file", metavar="FILE", help="write the report there, and not to stdout")
+    add("--statistics", action="store_true", help="count the findings of each rule instead")
+    add("-e", "--exit-zero", action="store_true", help="exit with 0 even if there are findings")
     add("--stdin-filename", metavar="PATH", help="the path to assume for standard input")
     add = parser.add_argument_group("choosing rules and files").add_argument
     for flag, metavar, text in (
@@ -63,6 +79,12 @@ def _parser() -> argparse.ArgumentParser:
     ):
         add(flag, type=_commas, action="extend", metavar=metavar, help=text)
     add("--force-exclude", action="store_true", help="skip excluded files even when they are named")
+    add("--ignore-noqa", action="store_true", help="report what `# noqa` comments hide")
+    add = parser.add_argument_group("changing files").add_argument
+    add("--fix", action="store_true", help="apply safe fixes; with --verify, those that help")
+    add("--unsafe-fixes", action="store_true", help="include fixes that may change behaviour")
+    add("--diff", action="store_true", help="show what --fix would change, and write nothing")
+    add("--add-noqa", action="store_true", help="add a `# noqa` comment for each finding")
     add = parser.add_argument_group("verifying, which runs your code").add_argument
     add("--verify", action="store_true", help="run the flagged code, guarded, and measure it")
     add("--run", metavar="COMMAND", help="measure this command instead, as typed and unguarded")
@@ -80,6 +102,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
     split = argv.index("--") if "--" in argv else len(argv)
     options = _parser().parse_intermixed_args(argv[:split])
     options.script_arguments, rest = [], argv[split + 1 :]
+    for first, second in _EXCLUSIVE:
+        if getattr(options, first) and getattr(options, second):
+            raise UsageError(f"{_flag(first)} cannot be used with {_flag(second)}")
+    if options.statistics and options.output_format in ("sarif", "github"):
+        raise UsageError(f"--statistics has no {options.output_format} format")
     if options.run is not None:
         options.verify = True
         if rest or not options.run.strip():
@@ -94,7 +121,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         options.paths += rest
         for name in _NEED_VERIFY:
             if getattr(options, name) is not None:
-                raise UsageError(f"--{name.replace('_', '-')} needs --verify")
+                raise UsageError(f"{_flag(name)} needs --verify")
     if options.stdin_filename is not None and not options.paths:
         options.paths = ["-"]
     if options.stdin_filename is not None and "-" not in options.paths:

@@ -8,14 +8,16 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
-from jaxlint import arguments, catalogue
+from jaxlint import arguments, catalogue, output
 from jaxlint.errors import UsageError
+from jaxlint.findings import Finding, plural
 
 if TYPE_CHECKING:
-    from jaxlint.config import Configuration
     from jaxlint.linter import Result
+    from jaxlint.rewriting import Changes
+    from jaxlint.verify.options import Options
 
 _INTERRUPTED = 130
 
@@ -47,75 +49,110 @@ def _run(argv: list[str]) -> int:
     if options.explain is not None:
         sys.stdout.write(catalogue.explain(options.explain))
         return 0
-    from jaxlint.config import Configuration, Overrides
-    from jaxlint.report import plot
+    command = _Command(options)
+    if options.add_noqa:
+        return command.add_noqa()
+    return command.fix() if options.fix or options.diff else command.check()
 
-    configuration = Configuration(
-        Overrides(
-            options.select,
-            options.extend_select or (),
-            options.ignore or (),
-            options.exclude,
-            options.force_exclude,
+
+class _Command:
+    """What the flags ask for. Each part imports only what it needs, to start quickly."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        from jaxlint.config import Configuration, Overrides
+
+        self._options = options
+        self._configuration = Configuration(
+            Overrides(
+                options.select,
+                options.extend_select or (),
+                options.ignore or (),
+                options.exclude,
+                options.force_exclude,
+                options.ignore_noqa,
+            )
         )
-    )
-    if options.plot is not None:
-        plot.require(options.plot)
-    result = _lint(options, configuration)
-    if options.verify:
-        _verify(result, options, configuration)
-    _print(result, options)
-    if options.plot is not None:
-        plot.draw(result.findings, options.plot)
-    return 2 if result.failed else int(any(finding.fails for finding in result.findings))
-
-
-def _lint(options: argparse.Namespace, configuration: Configuration) -> Result:
-    from jaxlint import linter
-
-    paths: list[str] = options.paths or ["."]
-    texts: dict[str, str | bytes] = {}
-    if "-" in paths:
         name = options.stdin_filename or "-"
-        texts[name] = sys.stdin.buffer.read()
-        paths = [name if path == "-" else path for path in paths]
-    return linter.lint_files(paths, configuration, texts)
+        self._paths = [name if path == "-" else path for path in options.paths or ["."]]
+        if options.output_file is not None:
+            output.require_writable(options, self._paths)
+        if options.plot is not None:
+            from jaxlint.report import plot
 
+            plot.require(options.plot)
+        self._stdin = (
+            {os.path.abspath(name): sys.stdin.buffer.read()} if "-" in options.paths else {}
+        )
 
-def _verify(result: Result, options: argparse.Namespace, configuration: Configuration) -> None:
-    from jaxlint.verify import verify
-    from jaxlint.verify.environment import Environment
-    from jaxlint.verify.options import Options
+    def _lint(self, texts: dict[str, bytes]) -> Result:
+        from jaxlint import linter
 
-    verifying = Options(
-        Environment.find(options.python, options.device),
-        options.verify_timeout or arguments.DEFAULT_TIMEOUT,
-        options.script_arguments,
-        options.run,
-        options.verify_memory,
-        options.keep_snippets,
-    )
-    verify(result, configuration, verifying)
+        return linter.lint_files(self._paths, self._configuration, self._stdin | texts)
 
+    def _verifying(self) -> Options:
+        from jaxlint.verify.environment import Environment
+        from jaxlint.verify.options import Options
 
-def _print(result: Result, options: argparse.Namespace) -> None:
-    from jaxlint.report import concise, full, json, words
+        options = self._options
+        return Options(
+            Environment.find(options.python, options.device),
+            options.verify_timeout or arguments.DEFAULT_TIMEOUT,
+            options.script_arguments,
+            options.run,
+            options.verify_memory,
+            options.keep_snippets,
+        )
 
-    colour = (
-        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
-    paint = words.Paint(colour)
-    closing = words.closing_line(result.findings, len(result.files), result.opt_in)
-    if options.verify and options.run is None and not result.findings:
-        closing += " With nothing to verify, nothing was run."
-    if options.output_format == "json":
-        sys.stdout.write(json.render(result.findings, result.notes))
-        print(*result.notes, closing, sep="\n", file=sys.stderr)
-        return
-    for finding in result.findings:
-        if options.output_format == "concise":
-            sys.stdout.write(concise.render(finding, paint))
-        else:
-            source = result.sources.get(os.path.abspath(finding.path))
-            sys.stdout.write(full.render(finding, source, paint))
-    print(*result.notes, closing, sep="\n")
+    def check(self) -> int:
+        result = self._lint({})
+        if self._options.verify:
+            from jaxlint.verify import verify
+
+            verify(result, self._configuration, self._verifying())
+        return self._finish(result, [], sys.stdout)
+
+    def fix(self) -> int:
+        from jaxlint import rewriting
+
+        options, judge = self._options, None
+        if options.verify:
+            from jaxlint.verify.trial import Trials
+
+            judge = Trials(self._configuration, self._verifying())
+        result, changes = rewriting.fix(self._lint, options.unsafe_fixes, judge)
+        if options.diff:
+            output.diff(changes, options)
+            return 2 if result.failed else int(bool(changes.after) and not options.exit_zero)
+        planned = len(changes.after)
+        self._write(changes)
+        if len(changes.after) < planned:
+            result = self._lint(changes.after)
+        result.notes += changes.notes()
+        return self._finish(result, changes.done, sys.stderr if self._stdin else sys.stdout)
+
+    def add_noqa(self) -> int:
+        from jaxlint import rewriting
+
+        result = self._lint({})
+        changes = rewriting.add_noqa(result)
+        self._write(changes)
+        left = len(result.findings) - len(changes.done)
+        said = f"Suppressed {plural(len(changes.done), 'finding')}"
+        said += f"; {left} cannot be, or lie in files that were not named." if left else "."
+        print(*changes.notes(), said, sep="\n", file=sys.stderr if self._stdin else sys.stdout)
+        return 2 if result.failed else int(bool(left) and not self._options.exit_zero)
+
+    def _write(self, changes: Changes) -> None:
+        changes.write(except_for=list(self._stdin))
+        for path, content in self._stdin.items():
+            sys.stdout.buffer.write(changes.after.get(path, content))
+
+    def _finish(self, result: Result, fixed: list[Finding], stream: TextIO) -> int:
+        options = self._options
+        output.report(result, fixed, options, stream)
+        if options.plot is not None:
+            from jaxlint.report import plot
+
+            plot.draw([*fixed, *result.findings], options.plot)
+        fails = any(finding.fails for finding in result.findings) and not options.exit_zero
+        return 2 if result.failed else int(fails)

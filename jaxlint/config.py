@@ -33,6 +33,7 @@ class Overrides:
     ignore: Sequence[str] = ()
     exclude: Sequence[str] | None = None
     force_exclude: bool = False
+    ignore_noqa: bool = False
 
     def __post_init__(self) -> None:
         catalogue.validate(self.select or (), "--select")
@@ -64,6 +65,7 @@ class Configuration:
         self, overrides: Overrides, read_files: bool = True, offer_opt_in: bool = False
     ) -> None:
         """With `offer_opt_in` the opt-in rules run unless ignored, for flake8 to choose from."""
+        self.ignores_noqa = overrides.ignore_noqa
         self._offer_opt_in = offer_opt_in
         self._overrides = overrides
         self._read_files = read_files

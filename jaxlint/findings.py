@@ -73,6 +73,47 @@ class Verification:
     """Where `--keep-snippets` saved the snippet."""
 
 
+@dataclass(frozen=True)
+class Edit:
+    """The text that takes the place of a span, in the finding's file."""
+
+    cell: int | None
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+
+    @property
+    def start(self) -> tuple[int, int]:
+        return self.line, self.column
+
+    @property
+    def end(self) -> tuple[int, int]:
+        return self.end_line, self.end_column
+
+
+@dataclass(frozen=True)
+class Fix:
+    applicability: Literal["safe", "unsafe"]
+    message: str
+    edits: tuple[Edit, ...]
+    trial: Trial | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What `--verify --fix` found when it tried a fix."""
+
+    applied: bool
+    reason: str
+    before: Rates | None = None
+    after: Rates | None = None
+    """Per iteration, for the whole loop and not just the flagged site."""
+    retained_bytes: int | None = None
+    """What is still captured or pinned."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     code: str
@@ -85,7 +126,7 @@ class Finding:
     end_line: int
     end_column: int
     related: tuple[Related, ...] = ()
-    fix: None = None
+    fix: Fix | None = field(default=None, compare=False)
     verification: Verification | None = field(default=None, compare=False)
 
     @property

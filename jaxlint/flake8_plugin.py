@@ -44,8 +44,10 @@ class Plugin:
         from jaxlint import linter
         from jaxlint.config import Configuration, Overrides
 
-        configuration = Configuration(Overrides(), offer_opt_in=True)
+        configuration = Configuration(Overrides(ignore_noqa=True), offer_opt_in=True)
         # Editors send a notebook's cells as joined Python, under the notebook's name.
         path = self._filename + ".py" if self._filename.endswith(".ipynb") else self._filename
-        for finding in linter.lint_text(self._text, path, configuration, obey_noqa=False).findings:
+        for finding in linter.lint_text(
+            self._text, path, configuration, proposes_fixes=False
+        ).findings:
             yield finding.line, finding.column - 1, f"{finding.code} {finding.message}"

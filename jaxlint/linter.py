@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from jaxlint import catalogue, checks
 from jaxlint.analysis.graph import Site
@@ -22,6 +23,9 @@ from jaxlint.project import Project
 from jaxlint.sources import discovery
 from jaxlint.sources.noqa import Suppressions
 from jaxlint.sources.source import Source
+
+if TYPE_CHECKING:
+    from jaxlint.fixes import Fixer
 
 
 @dataclass
@@ -41,7 +45,9 @@ class Result:
 
 
 def lint_files(
-    paths: Sequence[str], configuration: Configuration, texts: dict[str, str | bytes] | None = None
+    paths: Sequence[str],
+    configuration: Configuration,
+    texts: Mapping[str, str | bytes] | None = None,
 ) -> Result:
     """Lint files and directories, with their projects as context. `texts` replace files on disk."""
     given = {os.path.abspath(path): text for path, text in (texts or {}).items()}
@@ -60,7 +66,7 @@ def lint_files(
 
 
 def lint_text(
-    text: str, path: str, settings: Overrides | Configuration, obey_noqa: bool = True
+    text: str, path: str, settings: Overrides | Configuration, proposes_fixes: bool = True
 ) -> Result:
     """Lint one text with no other file as context."""
     if isinstance(settings, Overrides):
@@ -68,7 +74,7 @@ def lint_text(
     absolute = os.path.abspath(path)
     result = Result(files=[absolute])
     project = Project(None, {absolute: text}, alone=True)
-    _Run(project, [absolute], settings, result, obey_noqa).lint({absolute})
+    _Run(project, [absolute], settings, result, proposes_fixes).lint({absolute})
     result.findings.sort(key=order)
     return result
 
@@ -115,7 +121,7 @@ class _Run:
     named: list[str]
     configuration: Configuration
     result: Result
-    obey_noqa: bool = True
+    proposes_fixes: bool = True
 
     def lint(self, known: set[str]) -> None:
         # Nearly all that is allocated here stays alive, so collecting would only waste time.
@@ -167,16 +173,29 @@ class _Run:
         ]
         spans = self._locate(drafts)
         comments = cache(lambda path: Suppressions(self.result.sources[path].text))
-        for draft in drafts:
+        fixers = cache(self._fixer)
+        for draft in sorted(
+            drafts, key=lambda draft: (draft.site.path, spans[draft.site], draft.code)
+        ):
             path = draft.site.path
-            if self.obey_noqa and comments(path).hides(draft.code, spans[draft.site].line):
+            if not self.configuration.ignores_noqa and comments(path).hides(
+                draft.code, spans[draft.site].line
+            ):
                 continue
             if draft.code not in self.configuration.of_file(path).enabled:
                 self.result.opt_in += 1
                 continue
             finding = self._finding(draft, spans)
+            if draft.fault and self.proposes_fixes:
+                loop = spans[draft.loop] if draft.loop and draft.loop.path == path else None
+                finding = replace(finding, fix=fixers(path).propose(draft, spans[draft.site], loop))
             self.result.findings.append(finding)
             self.result.drafts[finding] = draft, self.project
+
+    def _fixer(self, path: str) -> Fixer:
+        from jaxlint.fixes import Fixer
+
+        return Fixer(self.result.sources[path], partial(self.project.is_used_elsewhere, path))
 
     def _is_excluded(self, path: str) -> bool:
         return path not in self.named and self.configuration.of_file(path).exclude.match(path)

@@ -49,10 +49,12 @@ class Project:
             content = self._texts[path] if path in self._texts else Path(path).read_bytes()
         except OSError as error:
             raise SourceError(f"cannot read it: {error.strerror}") from None
-        text = normalise(decode(content) if isinstance(content, bytes) else content)
-        if path.lower().endswith(".ipynb"):
-            return read_notebook(path, text, parsing.check_syntax)
-        return Source(path, text)
+        return read_source(path, content)
+
+    def is_used_elsewhere(self, path: str, word: str) -> bool:
+        """Whether a file that has been read, other than `path`, has that word in it."""
+        others = (source.text for name, source in self._sources.items() if source and name != path)
+        return any(re.search(rf"\b{word}\b", text) for text in others)
 
     def check_syntax(self, path: str) -> None:
         """Note an error in a file that does not have to be summarised."""
@@ -170,6 +172,15 @@ class Project:
     def file_of(self, location: str) -> str | None:
         candidates = (os.path.join(location, "__init__.py"), f"{location}.py")
         return next((file for file in candidates if self._is_file(file)), None)
+
+
+def read_source(path: str, content: str | bytes) -> Source:
+    text = normalise(decode(content) if isinstance(content, bytes) else content)
+    source = Source(path, text)
+    if source.is_notebook:
+        source = read_notebook(path, text, parsing.check_syntax)
+    source.content = content if isinstance(content, bytes) else b""
+    return source
 
 
 def _imported_words(text: str) -> set[str]:

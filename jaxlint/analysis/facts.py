@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 from jaxlint.analysis.graph import Context, Reach, Site
 from jaxlint.analysis.values import Array, Box, Cached, Cell, Jitted, Resize, Value
 
+Form = Literal["scalar", "dict of scalars", "tree of scalars"]
+
 
 class Novelty(NamedTuple):
     """A reason for a cache key to be new: an object's birth, or a quantity that changes."""
@@ -100,6 +102,8 @@ class Facts:
     compiles: list[Compile] = field(default_factory=list)
     reshapes: list[Reshape] = field(default_factory=list)
     stores: list[Store] = field(default_factory=list)
+    forms_stored: dict[Site, set[Form | None]] = field(default_factory=dict)
+    """What each store is given, in any call. None stands for all that is not made of scalars."""
     captures: list[Capture] = field(default_factory=list)
     cache_entries: list[CacheEntry] = field(default_factory=list)
     escapes: list[Escape] = field(default_factory=list)

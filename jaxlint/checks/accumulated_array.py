@@ -35,7 +35,10 @@ def check(program: Program) -> Iterator[Draft]:
         else:
             code, span = "JXL111", "each pass"
         message = f"{holder} keeps {what} from {span}; {_ADVICE}"
-        yield program.repeated(code, store.site, message, "container", store.start, loop)
+        draft = program.repeated(code, store.site, message, "container", store.start, loop)
+        forms = program.facts.forms_stored[store.site]
+        draft.fault = next(iter(forms)) if len(forms) == 1 else None
+        yield draft
 
 
 def _growing(program: Program, store: Store) -> Reach | None:

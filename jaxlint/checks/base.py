@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
+from typing import Literal
 
-from jaxlint.analysis.facts import Facts, Novelty
+from jaxlint.analysis.facts import Compile, Facts, Novelty
 from jaxlint.analysis.graph import (
     Context,
     Reach,
@@ -21,6 +22,17 @@ from jaxlint.findings import Measure
 
 _CALLS_SHOWN = 6
 _LOOPS_WEIGHED = 50
+
+Fault = Literal[
+    "jit",
+    "control",
+    "control, whatever its functions",
+    "scalar",
+    "dict of scalars",
+    "tree of scalars",
+    "capture",
+    "breakpoint",
+]
 
 
 @dataclass
@@ -38,6 +50,9 @@ class Draft:
     """The loop that repeats it, and the calls between."""
     function: Site | None = None
     """With no loop: the function that has the fault on each call."""
+    fault: Fault | None = None
+    """What a fix would have to mend, where the check knows enough for one."""
+    subject: str = ""
 
     @property
     def loop(self) -> Site | None:
@@ -142,6 +157,13 @@ class Program:
         draft.related = [(draft.loop, f"repeated by this loop{through}")]
         draft.related += [(step.call, f"calls {_callee(step.callee)}") for step in steps]
         return draft
+
+
+def fault_of(fact: Compile) -> Fault | None:
+    if fact.kind != "control":
+        return "jit" if fact.kind == "jit" else None
+    always = any(novelty.what in ("derivative", "inner closure") for novelty in fact.novelties)
+    return "control, whatever its functions" if always else "control"
 
 
 def _callee(name: str) -> str:

@@ -26,6 +26,7 @@ def check(program: Program) -> Iterator[Draft]:
                     "as the function lives; pass it as an argument"
                 )
                 draft = program.draft(code, wrapper.site, message, "capture", trace)
+                draft.fault, draft.subject = "capture", fact.label
                 if isinstance(fact.value, Array) and fact.value.site:
                     draft.related.append((fact.value.site, "the array is made here"))
                 if fact.site != wrapper.site:

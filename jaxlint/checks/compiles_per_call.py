@@ -6,7 +6,7 @@ from jaxlint.analysis import library, vocabulary
 from jaxlint.analysis.facts import Compile
 from jaxlint.analysis.graph import Context, Kind, birthplace
 from jaxlint.analysis.summary import CONSTRUCTORS
-from jaxlint.checks.base import Draft, Program
+from jaxlint.checks.base import Draft, Program, fault_of
 from jaxlint.checks.fresh_jit import is_compiled
 from jaxlint.checks.unstable_static_argument import callee
 from jaxlint.findings import Measure
@@ -35,6 +35,7 @@ def check(program: Program) -> Iterator[Draft]:
                 measure: Measure = "wrapper" if fact.kind == "jit" else "call"
                 draft = program.draft("JXL901", fact.site, message, measure, fact.start.context)
                 draft.function, draft.measured_at = maker.site, fact.within
+                draft.fault = fault_of(fact)
                 draft.related.append((maker.site, "every call of this function compiles"))
                 yield draft
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jaxlint.analysis import library
 from jaxlint.analysis.graph import Context
-from jaxlint.checks.base import Draft, Program
+from jaxlint.checks.base import Draft, Program, fault_of
 
 
 def check(program: Program) -> Iterator[Draft]:
@@ -23,6 +23,7 @@ def check(program: Program) -> Iterator[Draft]:
                 f"and keeps every executable; {advice}"
             )
             draft = program.repeated("JXL102", fact.site, message, "call", fact.start, loop)
+            draft.fault = fault_of(fact)
             yield draft.compiled_at(fact.within, "it compiles here")
 
 

@@ -6,7 +6,7 @@ from jaxlint.analysis import library
 from jaxlint.analysis.graph import Context
 from jaxlint.analysis.summary import CONSTRUCTORS
 from jaxlint.analysis.values import Jitted
-from jaxlint.checks.base import Draft, Program
+from jaxlint.checks.base import Draft, Program, fault_of
 
 
 def check(program: Program) -> Iterator[Draft]:
@@ -29,6 +29,7 @@ def check(program: Program) -> Iterator[Draft]:
                 "wrap it once, outside the loop, and pass what changes as arguments"
             )
             draft = program.repeated("JXL101", fact.site, message, "wrapper", fact.start, loop)
+            draft.fault = fault_of(fact)
             yield draft.compiled_at(fact.within, "it compiles here")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 
 from jaxlint.findings import Finding
-from jaxlint.report.words import Paint, place, printable, sparkline, verdict
+from jaxlint.report.words import Paint, place, printable, sparkline, trial, verdict
 from jaxlint.sources.source import Source
 
 _LONGEST_EXCERPT = 160
@@ -40,6 +40,15 @@ def render(finding: Finding, source: Source | None, paint: Paint) -> str:
             lines.append(f"{margin}   {paint('blue', sparkline(series))}  {course}")
         if result.snippet:
             lines.append(f"{margin} = {paint('bold', 'snippet:')} {printable(result.snippet)}")
+    if fix := finding.fix:
+        lines.append(
+            f"{margin} = {paint('bold', f'{fix.applicability} fix:')} {printable(fix.message)}"
+        )
+        if fix.trial:
+            outcome = (
+                paint("green", "fixed:") if fix.trial.applied else paint("yellow", "not fixed:")
+            )
+            lines.append(f"{margin} = {outcome} {trial(fix.trial)}")
     return "\n".join(lines) + "\n\n"
 
 

@@ -7,6 +7,9 @@ from dataclasses import asdict
 from jaxlint.findings import Finding
 
 
-def render(findings: Sequence[Finding], notes: Sequence[str]) -> str:
+def render(findings: Sequence[Finding], notes: Sequence[str], fixed: Sequence[Finding]) -> str:
     document: dict[str, object] = {"version": 1, "findings": [asdict(f) for f in findings]}
-    return json.dumps(document | ({"notes": notes} if notes else {}), indent=2) + "\n"
+    more = {"notes": notes, "fixed": [asdict(finding) for finding in fixed]}
+    return (
+        json.dumps(document | {key: items for key, items in more.items() if items}, indent=2) + "\n"
+    )

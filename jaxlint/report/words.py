@@ -8,7 +8,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jaxlint.findings import Finding, Related, Series, Verification, format_bytes, plural
+from jaxlint.findings import (
+    Finding,
+    Rates,
+    Related,
+    Series,
+    Trial,
+    Verification,
+    format_bytes,
+    plural,
+)
 
 _STYLES = {"bold": "1", "red": "1;31", "green": "1;32", "yellow": "1;33", "blue": "1;34"}
 _VERDICT_STYLES = {"refuted": "green", "unverified": "yellow"}
@@ -27,12 +36,16 @@ class Paint:
 
 def printable(text: str) -> str:
     """Text from a linted file, with nothing in it that a terminal would act on."""
-    return "".join(c if c.isprintable() or c == "\t" else "\ufffd" for c in text)
+    shown = "".join(c if c.isprintable() or c == "\t" else "\ufffd" for c in text)
+    # GitHub Actions takes this for a command anywhere in a line of a log.
+    return shown.replace("##[", "#\ufffd[")
 
 
 def place(where: Finding | Related) -> str:
     cell = f"cell {where.cell}:" if where.cell else ""
-    return f"{printable(where.path)}:{cell}{where.line}:{where.column}"
+    # So it does `::` at the start of one.
+    lead = "./" if where.path.lstrip().startswith("::") else ""
+    return f"{lead}{printable(where.path)}:{cell}{where.line}:{where.column}"
 
 
 def verdict(result: Verification, paint: Paint) -> str:
@@ -56,21 +69,36 @@ def _figures(result: Verification) -> str:
     if result.verdict not in ("leaks", "recompiles") or result.series is None:
         return ""
     unit = result.series.over.removesuffix("s")
-    rates, figures = result.per_second if unit == "second" else result.per_iteration, []
-    if rates.compiles:
-        figures.append(plural(_rounded(rates.compiles), "compile"))
-    if rates.executables:
-        figures.append(f"+{plural(_rounded(rates.executables), 'executable')}")
-    if rates.arrays:
-        size = format_bytes(rates.array_bytes or 0)
-        figures.append(f"+{plural(_rounded(rates.arrays), 'array')} ({size})")
+    rates = result.per_second if unit == "second" else result.per_iteration
     process = [
         f"{'+' if rate >= 0 else ''}{format_bytes(rate)} of {where} memory"
         for where, rate in (("host", rates.host_bytes), ("device", rates.device_bytes))
         if rate is not None
     ]
     whole = f"; whole process {', '.join(process)}" if process else ""
-    return f"{', '.join(figures)} per {unit}{whole}"
+    return f"{counts(rates)} per {unit}{whole}"
+
+
+def counts(rates: Rates) -> str:
+    figures = []
+    if rates.compiles:
+        figures.append(plural(_rounded(rates.compiles), "compile"))
+    if (rates.executables or 0) > 0:
+        figures.append(f"+{plural(_rounded(rates.executables or 0), 'executable')}")
+    if (rates.arrays or 0) > 0:
+        size = format_bytes(rates.array_bytes or 0)
+        figures.append(f"+{plural(_rounded(rates.arrays or 0), 'array')} ({size})")
+    return ", ".join(figures) or "0 compiles, +0 arrays"
+
+
+def trial(result: Trial) -> str:
+    said = [result.reason]
+    if result.before and result.after:
+        before, after = counts(result.before), counts(result.after)
+        said.append(f"whole loop, per iteration: before {before}; after {after}")
+    if result.retained_bytes is not None:
+        said.append(f"after: {format_bytes(result.retained_bytes)} kept")
+    return printable("; ".join(said))
 
 
 def _time_left(result: Verification) -> str:
@@ -95,10 +123,14 @@ def _rounded(rate: float) -> float:
     return float(f"{rate:.3g}")
 
 
-def closing_line(findings: Sequence[Finding], files: int, opt_in: int) -> str:
+def closing_line(findings: Sequence[Finding], files: int, opt_in: int, fixed: int = 0) -> str:
     count = plural(len(findings), "finding") if findings else "no findings"
     verdicts = Counter(f.verification.verdict for f in findings if f.verification)
     if verdicts:
         count += f" ({', '.join(f'{n} {name}' for name, n in sorted(verdicts.items()))})"
-    more = f" --extend-select JXL9 would show {opt_in} more." if opt_in else ""
+    count = f"{fixed} fixed, {count} left" if fixed else count
+    fixes = Counter(f.fix.applicability for f in findings if f.fix and not f.fix.trial)
+    more = f" --fix would mend {fixes['safe']}." if fixes["safe"] else ""
+    more += f" --fix --unsafe-fixes would mend {fixes.total()}." if fixes["unsafe"] else ""
+    more += f" --extend-select JXL9 would show {opt_in} more." if opt_in else ""
     return f"Checked {plural(files, 'file')}: {count}.{more}"

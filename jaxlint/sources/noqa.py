@@ -5,6 +5,9 @@ from __future__ import annotations
 import io
 import re
 import tokenize
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 
 _INLINE = re.compile(r"# noqa(?::\s?(?P<codes>(?:[A-Z]+\d+(?:[,\s]+)?)+))?", re.IGNORECASE)
 _WHOLE_FILE = re.compile(r"^\s*# flake8[:=]\s*noqa(?!:\s?[A-Z]+\d)", re.IGNORECASE | re.MULTILINE)
@@ -12,31 +15,46 @@ _WHOLE_FILE = re.compile(r"^\s*# flake8[:=]\s*noqa(?!:\s?[A-Z]+\d)", re.IGNORECA
 
 class Suppressions:
     def __init__(self, text: str) -> None:
+        self._text = text
         self._everything = bool(_WHOLE_FILE.search(text))
-        self._lines = _searched_text(text) if "noqa" in text.lower() else {}
+        self.are_possible = "noqa" in text.lower()
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._text.split("\n")
+
+    @cached_property
+    def _joined(self) -> dict[int, tuple[int, int]]:
+        """The first and last of each run of lines that a backslash or a long string joins."""
+        joined: dict[int, tuple[int, int]] = {}
+        first = None
+        with suppress(tokenize.TokenError, SyntaxError):
+            for token in tokenize.generate_tokens(io.StringIO(self._text).readline):
+                first = first or token.start[0]
+                if token.type in (tokenize.NL, tokenize.NEWLINE):
+                    last = token.end[0]
+                    joined.update(dict.fromkeys(range(first, last + 1), (first, last)))
+                    first = None
+        return joined
 
     def hides(self, code: str, line: int) -> bool:
-        found = _INLINE.search(self._lines.get(line, ""))
-        if found is None or self._everything:
+        if self._everything or not self.are_possible:
             return self._everything
+        first, last = self._joined.get(line, (line, line))
+        found = _INLINE.search("\n".join(self._lines[first - 1 : last]))
+        if found is None:
+            return False
         codes = found.group("codes")
         return codes is None or code.startswith(tuple(re.findall(r"[A-Za-z]+\d+", codes)))
 
+    def line_for_comment(self, line: int) -> int:
+        return self._joined.get(line, (line, line))[1]
 
-def _searched_text(text: str) -> dict[int, str]:
-    """For each line, where its comment may be: a backslash or a long string joins lines."""
-    lines = text.split("\n")
-    searched = dict(enumerate(lines, 1))
-    first = None
-    try:
-        for token in tokenize.generate_tokens(io.StringIO(text).readline):
-            first = first or token.start[0]
-            if token.type in (tokenize.NL, tokenize.NEWLINE):
-                last = token.end[0]
-                searched.update(
-                    dict.fromkeys(range(first, last + 1), "\n".join(lines[first - 1 : last]))
-                )
-                first = None
-    except (tokenize.TokenError, SyntaxError):
-        pass
-    return searched
+    def addition(self, line: int, codes: Sequence[str]) -> tuple[int, int, str]:
+        """The offsets and the text that add codes to a line's `noqa`, or give it one."""
+        text, start = self._lines[line - 1], sum(len(one) + 1 for one in self._lines[: line - 1])
+        found = _INLINE.search(text)
+        if found and found["codes"]:
+            at = start + found.start("codes") + len(found["codes"].rstrip(", \t"))
+            return at, at, "".join(f", {code}" for code in codes)
+        return start + len(text.rstrip()), start + len(text), f"  # noqa: {', '.join(codes)}"

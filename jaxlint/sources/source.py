@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from jaxlint.errors import SourceError
+from jaxlint.findings import Edit
 
 
 @dataclass
@@ -25,6 +26,13 @@ class Source:
     shown: str | None = None
     """The text as the user wrote it, line for line, where that differs."""
 
+    content: bytes = b""
+    """The file, as it was read."""
+
+    @property
+    def is_notebook(self) -> bool:
+        return self.path.lower().endswith(".ipynb")
+
     @cached_property
     def lines(self) -> list[str]:
         return (self.shown or self.text).split("\n")
@@ -36,9 +44,30 @@ class Source:
         first, number = self.cells[max(bisect_right(self.cells, (line + 1, 0)) - 1, 0)]
         return number, line - first + 1
 
+    def line_in_text(self, cell: int | None, line: int) -> int:
+        return line + next((first - 1 for first, number in self.cells if number == cell), 0)
+
     def line_at(self, cell: int | None, line: int) -> str:
-        line += next((first - 1 for first, number in self.cells if number == cell), 0)
+        line = self.line_in_text(cell, line)
         return self.lines[line - 1] if line <= len(self.lines) else ""
+
+    def edit(self, start: int, end: int, text: str) -> Edit | None:
+        """An edit between two offsets of `text`, unless that is not how the user wrote it there."""
+        first, last = (self.text.count("\n", 0, offset) + 1 for offset in (start, end))
+        column, end_column = (at - self.text.rfind("\n", 0, at) for at in (start, end))
+        cell, line = self.place(first)
+        if self.shown is not None:
+            # Whole lines that end a cell end at the start of the next.
+            touched = range(first - 1, last - (end_column == 1 and last > first))
+            analysed = self.text.split("\n")
+            if self.place(touched[-1] + 1)[0] != cell or any(
+                len(analysed[n]) != len(self.lines[n]) for n in touched
+            ):
+                return None
+            at = sum(len(shown) + 1 for shown in self.lines[: first - 1]) + column - 1
+            if self.shown[at : at + end - start] != self.text[start:end]:
+                return None
+        return Edit(cell, line, column, line + last - first, end_column, text)
 
 
 def normalise(text: str) -> str:
@@ -52,16 +81,20 @@ def decode(data: bytes) -> str:
     if b"\0" in data:
         raise SourceError("the file holds NUL bytes, so it is binary or UTF-16")
     data = re.sub(rb"\r\n?", b"\n", data)
-    encoding = "utf-8"
+    encoding = encoding_of(data)
     try:
-        try:
-            encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-        except SyntaxError as error:
-            if "missing encoding" not in error.msg:
-                raise SourceError(error.msg) from None
         return data.decode(encoding)
     except UnicodeDecodeError as error:
         cause = f"the file is not valid {encoding}; save it as UTF-8 or declare its coding"
         raise SourceError(cause, data.count(b"\n", 0, error.start) + 1) from None
     except (LookupError, UnicodeError) as error:
         raise SourceError(f"the file cannot be decoded: {error}") from None
+
+
+def encoding_of(data: bytes) -> str:
+    try:
+        return tokenize.detect_encoding(io.BytesIO(re.sub(rb"\r\n?", b"\n", data)).readline)[0]
+    except SyntaxError as error:
+        if "missing encoding" not in error.msg:
+            raise SourceError(error.msg) from None
+    return "utf-8"

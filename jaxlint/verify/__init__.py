@@ -7,18 +7,18 @@ from dataclasses import replace
 
 from jaxlint.config import Configuration
 from jaxlint.errors import UsageError
-from jaxlint.findings import Verification
+from jaxlint.findings import Finding, Verification
 from jaxlint.linter import Result, order
 from jaxlint.verify import command, observed
-from jaxlint.verify.guarded import Verifier
+from jaxlint.verify.guarded import Run, Verifier
 from jaxlint.verify.options import Options
 from jaxlint.verify.targets import find_targets
 
 _NOT_ANALYSED = Verification("unverified", "a file that cannot be analysed is not measured")
 
 
-def verify(result: Result, configuration: Configuration, options: Options) -> None:
-    """Give each finding of `result` its verdict, and add what only a run can show."""
+def verify(result: Result, configuration: Configuration, options: Options) -> dict[Finding, Run]:
+    """Give each finding of `result` its verdict, add what only a run can show, and say what ran."""
     environment = options.environment
     if options.command is None or environment.is_chosen:
         environment.require()
@@ -28,9 +28,10 @@ def verify(result: Result, configuration: Configuration, options: Options) -> No
         except OSError as error:
             raise UsageError(f"--keep-snippets {options.keep_snippets}: {error.strerror}") from None
     targets = find_targets(result, configuration)
-    more = []
+    more, runs = [], {}
     if options.command is None:
-        verifications = Verifier(targets, result.files, options).verify()
+        verifier = Verifier(targets, result.files, options)
+        verifications, runs = verifier.verify(), verifier.runs
     else:
         outcome = command.measure(targets, options)
         verifications, result.notes = outcome.verifications, outcome.notes
@@ -38,3 +39,4 @@ def verify(result: Result, configuration: Configuration, options: Options) -> No
         more = list(observed.findings(outcome.growths, result, configuration))
     judged = [replace(f, verification=verifications.get(f, _NOT_ANALYSED)) for f in result.findings]
     result.findings = sorted([*judged, *more], key=order)
+    return runs

@@ -7,7 +7,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
+from jaxlint.analysis import syntax
 from jaxlint.errors import UsageError
 from jaxlint.findings import Finding, Verification, plural
 from jaxlint.linter import display_path
@@ -17,7 +19,7 @@ from jaxlint.verify.plan import make_plan
 from jaxlint.verify.probe import filling
 from jaxlint.verify.probe.protocol import Choice, Observation, Report, Snippet
 from jaxlint.verify.progress import Progress
-from jaxlint.verify.snippets import standalone, syntax
+from jaxlint.verify.snippets import standalone
 from jaxlint.verify.snippets.building import Builder, Entry
 from jaxlint.verify.targets import Target, text_of
 
@@ -27,10 +29,20 @@ _FATAL = ("timeout", "memory", "killed")
 Group = dict[Finding, Target]
 
 
+class Run(NamedTuple):
+    """How a finding got its verdict."""
+
+    script: str
+    target: Target
+    snippet: Snippet | None = None
+    choice: Choice | None = None
+
+
 class Verifier:
     def __init__(
         self, targets: Mapping[Finding, Target], named: Sequence[str], options: Options
     ) -> None:
+        self.runs: dict[Finding, Run] = {}
         self._targets = targets
         self._named = named
         self._options = options
@@ -75,7 +87,7 @@ class Verifier:
         for number, (finding, target) in enumerate(group.items()):
             seen = verdicts.observation(report, number)
             outcome = verdicts.judge(target, seen, report, self._options, "the script")
-            self._outcomes[finding] = outcome
+            self._outcomes[finding], self.runs[finding] = outcome, Run(script, target)
             if report["ending"] != "finished":
                 self._failures[finding] = f"the whole script stopped short: {_stop(report)}"
             if outcome.verdict != "unverified" or not _is_worth_a_snippet(target, seen, report):
@@ -115,6 +127,7 @@ class Verifier:
             if self._options.keep_snippets:
                 outcome = replace(outcome, snippet=self._keep(snippet, choice, finding))
             self._note(finding, outcome)
+            self.runs[finding] = Run(entry.tree.path, target, snippet, choice)
             if outcome.verdict != "unverified" or report["ending"] in _FATAL:
                 self._pending.discard(finding)
 

@@ -40,7 +40,9 @@ def findings(
         source = project.source(path) or Source(path, "")
         settings, comments = configuration.of_file(path), Suppressions(source.text)
         hidden = any(comments.hides(code, line) for code in (_CODE, *_SAME_FAULT[growth.kind]))
-        if hidden or _CODE not in settings.enabled - settings.ignored_in(path):
+        if (
+            hidden and not configuration.ignores_noqa
+        ) or _CODE not in settings.enabled - settings.ignored_in(path):
             continue
         result.sources.setdefault(path, source)
         related = [

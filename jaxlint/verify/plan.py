@@ -45,4 +45,5 @@ def make_plan(
         ],
         "scratch": scratch,
         "timeout": options.timeout,
+        "trial_passes": 0,
     }

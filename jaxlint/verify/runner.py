@@ -144,4 +144,6 @@ def empty_report() -> Report:
         "refused": [],
         "observations": [],
         "census": None,
+        "values": {},
+        "alive_bytes": None,
     }

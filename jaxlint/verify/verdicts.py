@@ -46,7 +46,8 @@ def judge(
         return replace(base, reason=f"the flagged code was not reached{ended}")
     if seen["problem"]:
         return replace(base, reason=seen["problem"])
-    samples = _longest_life([Sample(*sample) for sample in seen["samples"]])
+    every = [Sample(*sample) for sample in seen["samples"]]
+    samples = _longest_life(every)
     if seen["escaped"]:
         verdict: Verdict = "refuted" if seen["escaped"] == "no" else "leaks"
         result = replace(base, verdict=verdict, reason=_ESCAPES[seen["escaped"]])
@@ -54,8 +55,8 @@ def judge(
         result = _judge_retained(base, target, seen["retained_bytes"], seen["copied"])
     elif len(samples) >= WARM_UP + ENOUGH:
         result = _judge_series(base, samples[WARM_UP - 1 :])
-    elif samples and _has_stopped(samples[-1], seen["passes"]) and report["ending"] == "finished":
-        reason = f"only {len(samples)} of the loop's {seen['passes']} passes reached it, early on"
+    elif report["ending"] == "finished" and _has_stopped(every, seen["passes"]):
+        reason = f"only {len(every)} of the loop's {seen['passes']} passes reached it, early on"
         result = replace(base, verdict="refuted", reason=reason, iterations=seen["passes"])
     else:
         times = (
@@ -69,9 +70,10 @@ def judge(
     return result
 
 
-def _has_stopped(last: Sample, passes: int) -> bool:
+def _has_stopped(samples: list[Sample], passes: int) -> bool:
     """Whether a loop went on for long without coming back to the site, as when it is traced."""
-    return passes >= max(_QUIET_FACTOR * last.passes, last.passes + WARM_UP + ENOUGH)
+    last = samples[-1].passes if 0 < len(samples) < WARM_UP + ENOUGH else passes
+    return passes >= max(_QUIET_FACTOR * last, last + WARM_UP + ENOUGH)
 
 
 def of_snippet(outcome: Verification, is_made_up: bool) -> Verification:
@@ -85,6 +87,15 @@ def of_snippet(outcome: Verification, is_made_up: bool) -> Verification:
 
 def rate(first: int | None, last: int | None, span: float) -> float | None:
     return None if first is None or last is None or span <= 0 else (last - first) / span
+
+
+def per_iteration(samples: Sequence[Sample]) -> Rates:
+    return _rates(samples[0], samples[-1], samples[-1].passes - samples[0].passes)
+
+
+def _rates(first: Sample, last: Sample, span: float) -> Rates:
+    names = (field.name for field in fields(Rates))
+    return Rates(**{n: rate(getattr(first, n), getattr(last, n), span) for n in names})
 
 
 def spans_left(first: int | None, last: int | None) -> float | None:
@@ -124,21 +135,16 @@ def _judge_series(base: Verification, samples: Sequence[Sample]) -> Verification
     first, last = samples[0], samples[-1]
     iterations = last.passes - first.passes
     seconds = last.seconds - first.seconds
-    figures = [field.name for field in fields(Rates)]
-    per_iteration, per_second = (
-        Rates(**{n: rate(getattr(first, n), getattr(last, n), span) for n in figures})
-        for span in (iterations, seconds)
-    )
     counted = [name for name in _COUNTS if getattr(last, name) is not None]
-    growing = [name for name in counted if _grows([getattr(s, name) for s in samples])]
+    growing = [name for name in counted if grows([getattr(s, name) for s in samples])]
     name = growing[0] if growing else counted[0] if last.compiles is None else "compiles"
     points = [(s.passes, getattr(s, name)) for s in samples if getattr(s, name) is not None]
     series = Series(name, "iterations", *zip(*points, strict=True))
     base = replace(
         base,
         iterations=iterations,
-        per_iteration=per_iteration,
-        per_second=per_second,
+        per_iteration=per_iteration(samples),
+        per_second=_rates(first, last, seconds),
         series=series,
     )
     if growing and name != "compiles":
@@ -161,7 +167,7 @@ def _judge_series(base: Verification, samples: Sequence[Sample]) -> Verification
     return replace(base, verdict="refuted", reason=reason)
 
 
-def _grows(series: Sequence[int | None]) -> bool:
+def grows(series: Sequence[int | None]) -> bool:
     """Whether a count is still rising at the end, and has not been drained on the way."""
     counts = [count for count in series if count is not None]
     if not counts:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
-from jaxlint.analysis.facts import Store
+from jaxlint.analysis.facts import Form, Store
 from jaxlint.analysis.graph import Over, Site
 from jaxlint.analysis.link import arrays, attributes, classes, crossings, expressions, loops
 from jaxlint.analysis.link.machine import Args, Machine
@@ -125,12 +125,28 @@ def note_return(m: Machine, value: v.Value) -> None:
                     captured.outlives = True
 
 
+def _form(value: v.Value, depth: int = 3) -> Form | None:
+    if isinstance(value, v.Array):
+        return "scalar" if value.shape == () and not value.tree and not value.trace else None
+    items = value.items if isinstance(value, v.Tuple) else ()
+    forms = {
+        _form(x, depth - 1)
+        for x in (value.contents() if isinstance(value, v.Box) else items)
+        if depth
+    }
+    if not forms or None in forms:
+        return None
+    is_flat = isinstance(value, v.Box) and value.mapping and forms == {"scalar"}
+    return "dict of scalars" if is_flat else "tree of scalars"
+
+
 def _keep(
     m: Machine, box: v.Box, value: v.Value, site: Site, label: str, key: v.Cell | None = None
 ) -> None:
     if m.dead:
         return
     crossings.note_escape(m, box, value, site, label)
+    m.facts.forms_stored.setdefault(site, set()).add(_form(value) if m.eager else None)
     if m.eager and not m.here.under and (leaves := arrays.device_leaves(value)):
         m.facts.stores.append(
             Store(site, m.reach(), box, m.age(box), leaves, label, key, m.here.rare)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import importlib.machinery
 import json
 import os
 import sys
@@ -27,24 +26,10 @@ def attach(plan_file: str) -> None:
         instrument.instrument_imports(plan)
         _instrument_main(plan)
         hooks["_pytest.assertion.rewrite"] = lambda module: _instrument_tests(plan, module)
-    _after_import(hooks)
+    instrument.after_import(hooks)
     watches_breakpoint = any(watch["measure"] == "breakpoint" for watch in plan["watches"])
     if watches_breakpoint and os.path.samestat(os.fstat(0), os.stat(os.devnull)):
         sys.stdin = ContinuingInput()
-
-
-def _after_import(hooks: dict[str, Callable[[Any], None]]) -> None:
-    loader: Any = importlib.machinery.SourceFileLoader
-    exec_module = loader.exec_module
-
-    def exec_then_hook(self: Any, module: types.ModuleType) -> None:
-        exec_module(self, module)
-        if hook := hooks.pop(getattr(module, "__name__", ""), None):
-            hook(module)
-        if not hooks and loader.exec_module is exec_then_hook:
-            loader.exec_module = exec_module
-
-    loader.exec_module = exec_then_hook
 
 
 def _instrument_main(plan: Plan) -> None:

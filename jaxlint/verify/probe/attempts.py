@@ -93,11 +93,11 @@ class Attempts:
                 watch.choice = choice
             self._execute(snippet["main"], namespace)
             exec(self._compiled(snippet["set_up"], "<set-up>"), namespace)
-            call = self._compiled(snippet["call"], "<call>")
+            call = self._compiled(snippet["call"] or "None", "<call>", "eval")
             for count in range(1, _MOST_CALLS + 1 if snippet["call"] else 0):
                 for watch in fresh:
                     watch.choice = watch.choice if watch.done else choice._replace(calls=count)
-                exec(call, namespace)
+                session.note_result(eval(call, namespace))
                 if not any(map(self._needs_another_call, fresh)):
                     break
         except BaseException as error:
@@ -115,9 +115,9 @@ class Attempts:
         # A second call brings the same shapes and keys, which would pass for a cache that is full.
         return per_call or isinstance(watch, ContainerWatch) or not watch.measured
 
-    def _compiled(self, text: str, name: str) -> types.CodeType:
+    def _compiled(self, text: str, name: str, mode: str = "exec") -> Any:
         text = filling.filled(text, self._snippet, self._choice)
-        return compile(text, name, "exec", dont_inherit=True)
+        return compile(text, name, mode, dont_inherit=True)
 
     def _outcome(self, choice: Choice, error: BaseException | None) -> Outcome:
         watches = self._session.watches

@@ -16,6 +16,7 @@ from .attempts import Attempts
 from .protocol import Ending, Plan
 from .steering import SteeredSession
 from .terminal import ContinuingInput
+from .trial import TrialSession
 
 _CLOCK_SECONDS = 0.2
 _WAKE = signal.SIGRTMAX if hasattr(signal, "SIGRTMAX") else signal.SIGUSR2
@@ -24,7 +25,7 @@ _WAKE = signal.SIGRTMAX if hasattr(signal, "SIGRTMAX") else signal.SIGUSR2
 def main(plan_file: str) -> None:
     with open(plan_file, encoding="utf-8") as stream:
         plan: Plan = json.load(stream)
-    session = SteeredSession(plan)
+    session = TrialSession(plan) if plan["trial_passes"] else SteeredSession(plan)
     setattr(builtins, instrument.HOOK, session)
     instrument.instrument_imports(plan)
     sys.stdin = ContinuingInput()

@@ -38,6 +38,7 @@ class CaptureWatch(Watch):
 
     def _around(self, wrapper: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         result = function(*args, **kwargs)
+        self.on_result(result)
         if not self.done and getattr(function, "__name__", "") != "compile":
             self.hit()
             signature = (id(wrapper), meter.signature(args, kwargs))

@@ -31,7 +31,9 @@ class Loop(Mark):
 
 
 class Watch(TypedDict):
-    measure: Literal["wrapper", "call", "container", "cache", "capture", "escape", "breakpoint"]
+    measure: Literal[
+        "wrapper", "call", "container", "cache", "capture", "escape", "breakpoint", "loop"
+    ]
     site: Mark
     loop: int | None
     """An index into the plan's loops."""
@@ -89,6 +91,8 @@ class Plan(TypedDict):
     watches: list[Watch]
     scratch: str
     timeout: float
+    trial_passes: int
+    """For trying a fix, with values recorded: the passes to watch. Otherwise 0."""
 
 
 class Sample(NamedTuple):
@@ -173,3 +177,6 @@ class Report(TypedDict):
     refused: list[str]
     observations: list[Observation]
     census: Census | None
+    values: dict[str, list[float]]
+    alive_bytes: int | None
+    """In a trial: what was computed, and the bytes of the arrays that were alive at the end."""

@@ -27,6 +27,8 @@ class Session:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.refused: list[str] = []
+        self.values: dict[str, list[float]] = {}
+        self.alive_bytes: int | None = None
         self.cut_short = False
         self.running_loops: set[int] = set()
         self.checker = Checker()
@@ -132,6 +134,8 @@ class Session:
                 "refused": self.refused,
                 "observations": [watch.observation() for watch in self.watches],
                 "census": self.census(),
+                "values": self.values,
+                "alive_bytes": self.alive_bytes,
             }
             name = os.path.join(self.plan["scratch"], f"{protocol.RECORD_PREFIX}{self.process}")
             with open(name, "w", encoding="utf-8") as stream:

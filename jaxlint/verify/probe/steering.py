@@ -63,6 +63,9 @@ class SteeredSession(Session):
         super().leave(loop)
         self._idle_since.pop(loop, None)
 
+    def note_result(self, value: object) -> None:
+        """Called with what each call of a snippet's driver gives."""
+
     def changed(self) -> None:
         done = sum(watch.done for watch in self.watches)
         if self.finished:

@@ -44,6 +44,7 @@ class Watch:
         self.problem: str | None = None
         self.disturbed = False
         self.choice: Choice | None = None
+        self.on_result: Callable[[object], None] = lambda result: None
         self.done = False
 
     def tag(self, value: Any) -> Any:

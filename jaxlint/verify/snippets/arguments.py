@@ -6,9 +6,10 @@ import ast
 import builtins
 from collections.abc import Iterator
 
+from jaxlint.analysis import syntax
+from jaxlint.analysis.syntax import Function, Tree
 from jaxlint.verify.probe.filling import SIZE
-from jaxlint.verify.snippets import syntax, usage
-from jaxlint.verify.snippets.syntax import Function, Tree
+from jaxlint.verify.snippets import usage
 from jaxlint.verify.snippets.usage import Inventor
 
 _DEEPEST = 3

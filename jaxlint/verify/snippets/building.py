@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from jaxlint.analysis import syntax
+from jaxlint.analysis.syntax import Def, Function, Tree
 from jaxlint.project import Project
 from jaxlint.verify.probe.protocol import Module, Repair, Snippet
-from jaxlint.verify.snippets import syntax, usage
+from jaxlint.verify.snippets import usage
 from jaxlint.verify.snippets.arguments import Arguments
 from jaxlint.verify.snippets.driver import Driver, Link
 from jaxlint.verify.snippets.imports import Imports, is_package
 from jaxlint.verify.snippets.slicing import Slice
-from jaxlint.verify.snippets.syntax import Def, Function, Tree
 from jaxlint.verify.snippets.usage import Inventor
 from jaxlint.verify.targets import Mark, Target, text_of
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from jaxlint.verify.snippets import syntax, usage
+from jaxlint.analysis import syntax
+from jaxlint.analysis.syntax import Def, Function, Tree
+from jaxlint.verify.snippets import usage
 from jaxlint.verify.snippets.arguments import Arguments
-from jaxlint.verify.snippets.syntax import Def, Function, Tree
 
 Link = Function | ast.ClassDef | ast.Call
 """One step on the way in. A call is one that makes a wrapper, which nothing else calls."""
@@ -66,7 +67,7 @@ class Driver:
     def _with_wrappers(self, node: ast.AST) -> ast.AST:
         """`jax.jit(f)` for its `f`, so that the function is called as its author would."""
         while isinstance(call := self._tree.parents[node], ast.Call) and call.args[:1] == [node]:
-            if syntax.last_word(call.func) not in usage.WRAPS - {"scan"}:
+            if syntax.last_word(call.func) not in syntax.WRAPPERS - {"scan"}:
                 break
             node = call
         return node

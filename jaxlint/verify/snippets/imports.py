@@ -7,10 +7,10 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from jaxlint.analysis import syntax
+from jaxlint.analysis.syntax import Tree
 from jaxlint.project import Project
-from jaxlint.verify.snippets import syntax
 from jaxlint.verify.snippets.slicing import Slice
-from jaxlint.verify.snippets.syntax import Tree
 
 
 class Imports:

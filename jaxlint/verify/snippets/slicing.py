@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from jaxlint.verify.snippets import syntax
-from jaxlint.verify.snippets.syntax import Def, Tree
+from jaxlint.analysis import syntax
+from jaxlint.analysis.syntax import Def, Tree
 
 _CHANGES_ITS_OBJECT = re.compile(
     r"append|extend|insert|update|add(_.*)?|set.*|register.*|load.*|init.*|build|reset|def[a-z_]+"
@@ -86,6 +86,8 @@ class Slice:
                 changed = self._changed_by(part)
                 unit.changes |= {name.partition(".")[0] for name in changed}
                 unit.configures |= not unit.is_loop and any(map(_CONFIGURES.fullmatch, changed))
+                # A fix that is tried on the snippet may need it.
+                unit.configures |= isinstance(part, ast.alias) and part.name == "jax"
                 if isinstance(part, ast.ImportFrom):
                     unit.configures |= part.module == "__future__" or part.names[0].name == "*"
 

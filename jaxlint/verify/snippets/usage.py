@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 
+from jaxlint.analysis import syntax
+from jaxlint.analysis.syntax import Def, Function, Tree
 from jaxlint.analysis.vocabulary import words
 from jaxlint.verify.probe.filling import SIZE
-from jaxlint.verify.snippets import syntax
-from jaxlint.verify.snippets.syntax import Def, Function, Tree
 
 _DEEPEST = 5
 _ARRAYS = (
@@ -22,18 +22,9 @@ _ARRAYS = (
     "2",
     "(lambda *args, **kwargs: None)",
 )
-_OF_ARRAYS = frozenset(
-    {"shape", "ndim", "size", "dtype", "T", "at", "astype", "reshape", "ravel", "flatten", "dot"}
-    | {"sum", "mean", "std", "var", "min", "max", "argmax", "any", "all", "item", "squeeze"}
-    | {"transpose", "block_until_ready", "tolist"}
-)
 _OF_LISTS = frozenset({"append", "extend", "insert", "clear"})
 _OF_DICTS = frozenset({"items", "keys", "values", "get", "setdefault"})
 _ITERATES = frozenset({"enumerate", "zip", "tqdm", "iter", "list", "reversed", "islice", "cycle"})
-WRAPS = frozenset(
-    {"jit", "pjit", "pmap", "vmap", "grad", "value_and_grad", "partial", "scan", "checkpoint"}
-    | {"filter_jit", "filter_grad", "filter_value_and_grad", "hessian", "jacfwd", "jacrev"}
-)
 _SIZES = frozenset({"zeros", "ones", "empty", "full", "arange", "eye", "reshape", "fori_loop"})
 _COUNTS = frozenset({"steps", "epochs", "iters", "iterations", "rounds", "repeats", "episodes"})
 _RATES = frozenset({"lr", "rate", "eps", "epsilon", "dt", "tol", "decay", "momentum", "gamma"})
@@ -89,7 +80,7 @@ class Inventor:
                 case ast.Call(func) if func is use:
                     calls.append(parent)
                 case ast.Call(func, [function, *_]) if function is use:
-                    calls += [use] if syntax.last_word(func) in WRAPS else []
+                    calls += [use] if syntax.last_word(func) in syntax.WRAPPERS else []
         if calls:
             return self._function(tree, calls, depth)
         if items or not _OF_DICTS.isdisjoint(attributes):
@@ -100,7 +91,7 @@ class Inventor:
             return "[]"
         if "update" in attributes and {"tx", "opt", "optimizer", "optimiser"} & {*words(name)}:
             return self.slot("made_up_optimiser()", self._object(tree, attributes, depth))
-        if attributes and not _OF_ARRAYS.issuperset(attributes):
+        if attributes and not syntax.ARRAY_MEMBERS.issuperset(attributes):
             return self._object(tree, attributes, depth)
         return next(filter(None, (self._sequence(tree, use, depth) for use in uses)), None)
 

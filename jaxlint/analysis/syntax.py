@@ -1,4 +1,4 @@
-"""Questions about a module's `ast`, whose positions are those that the probe goes by."""
+"""Questions about a module's `ast`, for snippets and fixes. Unlike libcst's, it has positions."""
 
 from __future__ import annotations
 
@@ -6,11 +6,21 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
-from jaxlint.verify.probe.protocol import Position
-
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 Function = Def | ast.Lambda
-_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+Position = tuple[int, int, int, int]
+
+WRAPPERS = frozenset(
+    {"jit", "pjit", "pmap", "vmap", "grad", "value_and_grad", "partial", "scan", "checkpoint"}
+    | {"filter_jit", "filter_grad", "filter_value_and_grad", "hessian", "jacfwd", "jacrev"}
+    | {"filter_pmap", "filter_vmap", "Partial"}
+)
+ARRAY_MEMBERS = frozenset(
+    {"shape", "ndim", "size", "dtype", "T", "at", "astype", "reshape", "ravel", "flatten", "dot"}
+    | {"sum", "mean", "std", "var", "min", "max", "argmax", "any", "all", "item", "squeeze"}
+    | {"transpose", "block_until_ready", "tolist"}
+)
 
 
 class Tree:
@@ -83,11 +93,11 @@ def in_scope(node: ast.AST) -> Iterator[ast.AST]:
     stack = [node]
     while stack:
         yield (current := stack.pop())
-        if not isinstance(current, Function | ast.ClassDef | _Comprehension):
+        if not isinstance(current, Function | ast.ClassDef | Comprehension):
             stack += ast.iter_child_nodes(current)
 
 
-def body_of(function: Function) -> list[ast.AST]:
+def body_of(function: Function | ast.ClassDef) -> list[ast.AST]:
     return [function.body] if isinstance(function, ast.Lambda) else [*function.body]
 
 
@@ -121,7 +131,7 @@ def read(node: ast.AST) -> set[str]:
     if isinstance(node, Function):
         local = {p.arg for p in parameters(node)}.union(*map(bound, inner))
         names |= set().union(*map(read, inner)) - local | declared_global(node)
-    elif isinstance(node, _Comprehension):
+    elif isinstance(node, Comprehension):
         names -= set().union(*(bound(clause.target) for clause in node.generators))
         names |= read(node.generators[0].iter)
     elif isinstance(node, ast.AugAssign):

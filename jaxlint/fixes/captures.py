@@ -1,0 +1,121 @@
+"""JXL112: pass the array as an argument."""
+
+from __future__ import annotations
+
+import ast
+
+from jaxlint.analysis import syntax
+from jaxlint.analysis.syntax import Def, Function
+from jaxlint.fixes.code import Change, Code, NoFix, Request, Rewrite, require
+from jaxlint.fixes.scopes import Variable
+from jaxlint.fixes.tracing import Tracing
+
+
+def rewrite(request: Request) -> Rewrite:
+    code, site = request.code, request.site
+    match site:
+        case ast.Call(func, [ast.Call(maker, [_, *_]) as inner], []) if (
+            syntax.last_word(maker) == "partial"
+        ):
+            require(code.names.origin(func) == "jax.jit")
+            return _swap(code, site, inner)
+    function, wrapper = _jitted(code, site)
+    uses = [
+        n for n in ast.walk(function) if isinstance(n, ast.Name) and n.id == request.draft.subject
+    ]
+    require(uses)
+    array = code.names.of(uses[0])
+    require(
+        all(code.names.of(use) is array for use in uses)
+        and not code.contains(function, array.scope)
+    )
+    tracing = Tracing(code, set())
+    require(all(map(tracing.allows, uses)) and _keeps_its_value(code, array, function))
+    is_importable = wrapper.scope is code.module and not code.path.endswith(".ipynb")
+    require(wrapper.reads and len(wrapper.bindings) == 1)
+    require(not (is_importable and request.is_used_elsewhere(wrapper.name)))
+    require(
+        not any(
+            isinstance(n, ast.Constant) and n.value == wrapper.name for n in ast.walk(code.module)
+        )
+    )
+    given = function.args
+    by_keyword = bool(given.defaults or given.vararg or given.kwonlyargs)
+    star = ["*"] if by_keyword and not (given.vararg or given.kwonlyargs) else []
+    changes = [code.add_parameters(function, [*star, array.name])]
+    for use in wrapper.reads:
+        call = code.parents[use]
+        if not isinstance(call, ast.Call) or call.func is not use:
+            raise NoFix
+        require(code.names.seen_from(call, array.name) is array)
+        require(not any(map(_is_traced, code.scopes(call))))
+        named = by_keyword or call.keywords
+        changes.append(
+            code.add_arguments(call, [f"{array.name}={array.name}" if named else array.name])
+        )
+    return Rewrite(f"Pass {array.name} as an argument", changes)
+
+
+def _is_traced(scope: ast.AST) -> bool:
+    """A call in such a function would only move the capture there."""
+    return isinstance(scope, Def) and "jit" in "".join(map(ast.unparse, scope.decorator_list))
+
+
+def _jitted(code: Code, site: ast.AST) -> tuple[Function, Variable]:
+    """The function that `jax.jit` alone wraps, and the variable that holds the wrapper."""
+    call = site if isinstance(site, ast.Call) else ast.Call(site, [], [])  # type: ignore[arg-type]
+    api = call.args[0] if syntax.last_word(call.func) == "partial" and call.args else call.func
+    require(code.names.origin(api) == "jax.jit")
+    require(all(k.arg != "in_shardings" and "-" not in ast.unparse(k) for k in call.keywords))
+    match code.parents[site]:
+        case ast.FunctionDef(decorator_list=[_]) as function:
+            require(not isinstance(code.parents[function], ast.ClassDef))
+            return function, code.names.of(function)
+        case ast.Assign([ast.Name() as target]) if len(call.args) == 1:
+            wrapped, found = call.args[0], code.names.function(call.args[0])
+            if found and not getattr(found, "decorator_list", None):
+                require(found is wrapped or len(code.names.of(wrapped).reads) == 1)
+                return found, code.names.of(target)
+    raise NoFix
+
+
+def _keeps_its_value(code: Code, array: Variable, function: Function) -> bool:
+    """The trace froze the value that the array had then, and a call would pass its present one."""
+    scopes = code.scopes(function)
+    is_early = all(
+        isinstance(binding, ast.arg)
+        or (
+            code.start(binding) < code.start(function)
+            and code.scopes(binding) == scopes[: len(code.scopes(binding))]
+        )
+        for binding in array.bindings
+    )
+    stores = (code.parents[read] for read in array.reads if code.start(read) > code.start(function))
+    is_written = any(isinstance(getattr(store, "ctx", None), ast.Store) for store in stores)
+    return (is_early or len(array.bindings) == 1) and not is_written
+
+
+def _swap(code: Code, jit: ast.Call, partial: ast.Call) -> Rewrite:
+    """`jit(partial(f, big))` becomes `partial(jit(f), big)`, so that no call has to change."""
+    wrapped = partial.args[0]
+    binds_weights = syntax.last_word(wrapped) == "apply" and len(partial.args) == 2
+    require((binds_weights and not partial.keywords) or _binds_only_arrays(code, partial))
+    holder = code.parents[jit]
+    if isinstance(holder, ast.Assign) and isinstance(holder.targets[0], ast.Name):
+        reads = code.names.of(holder.targets[0]).reads
+        require(not any(isinstance(code.parents[read], ast.Attribute) for read in reads))
+    changes: list[Change] = [
+        code.replace(wrapped, f"{code.source(jit.func)}({code.source(wrapped)})")
+    ]
+    require("#" not in code.source(jit).replace(code.source(partial), ""))
+    return Rewrite(
+        "Bind the array outside the jit", [code.replace(jit, code.source(partial, changes))]
+    )
+
+
+def _binds_only_arrays(code: Code, partial: ast.Call) -> bool:
+    function = code.names.function(partial.args[0])
+    named, count = {keyword.arg for keyword in partial.keywords}, len(partial.args) - 1
+    given = function.args.args if function else []
+    bound = [code.names.of(p) for n, p in enumerate(given) if n < count or p.arg in named]
+    return len(bound) == count + len(named) and all(map(Tracing(code, set()).allows_all, bound))

@@ -1,0 +1,233 @@
+"""A file's syntax and text, and the small changes to the text that fixes are made of."""
+
+from __future__ import annotations
+
+import ast
+import keyword
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import accumulate, count
+from typing import NamedTuple
+
+from jaxlint.analysis import syntax
+from jaxlint.analysis.syntax import Function, Tree
+from jaxlint.checks.base import Draft
+from jaxlint.findings import Span
+from jaxlint.fixes.scopes import Scopes, Variable
+
+
+class NoFix(Exception):
+    """No right rewrite is certain."""
+
+
+class Change(NamedTuple):
+    """The text to put between two offsets."""
+
+    start: int
+    end: int
+    text: str
+
+
+class Rewrite(NamedTuple):
+    message: str
+    changes: list[Change]
+    is_safe: bool = False
+
+
+class Request(NamedTuple):
+    code: Code
+    site: ast.AST
+    loop: ast.AST | None
+    draft: Draft
+    is_used_elsewhere: Callable[[str], bool]
+    """Whether another file of the project has that word in it."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise NoFix
+
+
+class Code(Tree):
+    def __init__(self, path: str, text: str) -> None:
+        super().__init__(path, text)
+        self.text = text
+        self.names = Scopes(self)
+        self._starts = [0, *accumulate(len(line) + 1 for line in self.lines)]
+        self._claimed: dict[str, Variable] = {}
+        self._taken = set(re.findall(r"\w+", re.sub(r"(?m)^\s*#.*", "", text)))
+
+    def at_span(self, span: Span) -> ast.AST:
+        start = len(self.lines[span.line - 1][: span.column - 1].encode())
+        end = len(self.lines[span.end_line - 1][: span.end_column - 1].encode())
+        return self.at((span.line, start, span.end_line, end))
+
+    def _offset(self, line: int, column: int) -> int:
+        return self._starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode())
+
+    def start(self, node: ast.AST) -> int:
+        return self._offset(node.lineno, node.col_offset)  # type: ignore[attr-defined]
+
+    def end(self, node: ast.AST) -> int:
+        return self._offset(node.end_lineno, node.end_col_offset)  # type: ignore[attr-defined]
+
+    def line_start(self, line: int) -> int:
+        return min(self._starts[line - 1], len(self.text))
+
+    def source(self, node: ast.AST, changes: Iterable[Change] = ()) -> str:
+        return self.between(self.start(node), self.end(node), changes)
+
+    def between(self, start: int, end: int, changes: Iterable[Change] = ()) -> str:
+        """That part of the text, with those of the changes that lie in it."""
+        parts = []
+        for change in sorted(c for c in changes if start <= c.start and c.end <= end):
+            require(change.start >= start)
+            parts += [self.text[start : change.start], change.text]
+            start = change.end
+        return "".join([*parts, self.text[start:end]])
+
+    def replace(self, node: ast.AST, text: str) -> Change:
+        # Positions within an f-string cannot be trusted before Python 3.12, nor can its quotes.
+        require(not any(isinstance(part, ast.JoinedStr) for part in self.outwards(node)))
+        return Change(self.start(node), self.end(node), text)
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        return next(part for part in self.outwards(node) if isinstance(part, ast.stmt))
+
+    def contains(self, outer: ast.AST, inner: ast.AST) -> bool:
+        return outer in self.outwards(inner)
+
+    def indent(self, statement: ast.stmt) -> str:
+        """The indentation of a statement that starts its line."""
+        before = self.text[self.line_start(statement.lineno) : self.start(statement)]
+        require(not before.strip() and not self.source(statement).startswith("elif"))
+        return before
+
+    def has_own_lines(self, statement: ast.stmt) -> bool:
+        before = self.text[self.line_start(statement.lineno) : self.start(statement)]
+        after = self.text[self.end(statement) : self.line_start(syntax.last(statement) + 1)]
+        return not before.strip() and after.strip()[:1] in ("", "#")
+
+    def first_line(self, statement: ast.stmt) -> int:
+        """Its first line, counting the comments right above it that are about it."""
+        line, prefix = syntax.first(statement), self.indent(statement) + "#"
+        while line > 3 and self.lines[line - 2].startswith(prefix):
+            if line - 1 in self._in_strings or self.lines[line - 2].startswith(("# %%", "# In[")):
+                break
+            line -= 1
+        return line
+
+    @cached_property
+    def step(self) -> str:
+        """One level of this file's indentation."""
+        indents = (re.match(r"[ \t]+(?=[^\s#])", line) for line in self._block_starts())
+        return next((found[0] for found in indents if found), "    ")
+
+    def _block_starts(self) -> Iterable[str]:
+        blocks = (getattr(statement, "body", None) for statement in self.module.body)
+        return (self.lines[block[0].lineno - 1] for block in blocks if block)
+
+    @cached_property
+    def _in_strings(self) -> set[int]:
+        """The lines that begin inside a string, docstrings aside."""
+        return {
+            line
+            for node in ast.walk(self.module)
+            if isinstance(node, ast.Constant | ast.JoinedStr)
+            and not isinstance(self.parents[node], ast.Expr)
+            and re.search(
+                r"""'''|\"\"\"|\\\n""", self.source(node) if node.lineno != node.end_lineno else ""
+            )
+            for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)
+        }
+
+    def reindented(self, node: ast.AST, text: str, indent: str) -> str:
+        """`text`, which was taken from `node`, for a statement that has another indentation."""
+        lines = range(node.lineno, node.end_lineno + 1)  # type: ignore[attr-defined]
+        require(self._in_strings.isdisjoint(lines[1:]))
+        old = re.match(r"[ \t]*", self.lines[lines[0] - 1])
+        return re.sub(rf"\n{old and old[0]}(?=.)", lambda _: "\n" + indent, text)
+
+    def moved(self, statement: ast.stmt, indent: str, changes: Iterable[Change] = ()) -> str:
+        """A statement's lines, with its comments, at another indentation."""
+        require(self.has_own_lines(statement))
+        start, end = self._extent(statement)
+        text = "\n" + self.between(start, end, changes).rstrip("\n")
+        return self.reindented(statement, text, indent)[1:] + "\n"
+
+    def _extent(self, statement: ast.stmt) -> tuple[int, int]:
+        return self.line_start(self.first_line(statement)), self.line_start(
+            syntax.last(statement) + 1
+        )
+
+    def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
+        fields = (value for _, value in ast.iter_fields(self.parents[statement]))
+        return next(block for block in fields if isinstance(block, list) and statement in block)
+
+    def taken_out(self, statements: Sequence[ast.stmt]) -> list[Change]:
+        """Remove statements that move elsewhere, and the blank lines that set them apart."""
+        changes = []
+        for statement in statements:
+            start, end = self._extent(statement)
+            block = self.block_of(statement)
+            empties = statement is block[0] and all(other in statements for other in block)
+            if statement is not block[-1]:
+                blank = re.compile(r"(?:[ \t]*\n)*").match(self.text, end)
+                is_set_apart = statement is block[0] or self.text[start - 2 : start] == "\n\n"
+                end = blank.end() if blank and is_set_apart else end
+            changes.append(Change(start, end, f"{self.indent(statement)}pass\n" * empties))
+        return changes
+
+    def before(self, statement: ast.stmt, text: str) -> Change:
+        start = self.line_start(self.first_line(statement))
+        return Change(start, start, text)
+
+    def new_name(self, wanted: str) -> str:
+        """A name that occurs nowhere in the file, nor in another of its fixes."""
+        names = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
+        name = next(n for n in names if n not in self._taken and not keyword.iskeyword(n))
+        self._taken.add(name)
+        return name
+
+    def claim(self, variable: Variable) -> bool:
+        """Reserve a top-level name for a local variable that moves there."""
+        return self._claimed.setdefault(variable.name, variable) is variable
+
+    @cached_property
+    def has_star_import(self) -> bool:
+        return any(isinstance(node, ast.alias) and node.name == "*" for node in self.parents)
+
+    def add_arguments(self, call: ast.Call, texts: Sequence[str]) -> Change:
+        given = [*call.args, *call.keywords]
+        # Brackets around the last argument lie outside its position, so go by the call's own.
+        inside = self.text[
+            max(map(self.end, given), default=self.end(call.func)) : self.end(call) - 1
+        ]
+        require(not any(isinstance(argument, ast.GeneratorExp) for argument in given))
+        closing = re.match(r"(?:\s*\))*", inside) if given else None
+        at = self.end(call) - 1 - len(inside) + closing.end() if closing else self.end(call) - 1
+        return Change(at, at, ", " * bool(given) + ", ".join(texts))
+
+    def add_parameters(self, function: Function, texts: Sequence[str]) -> Change:
+        given = function.args
+        require(not given.kwarg and not given.posonlyargs)
+        parts = [*syntax.parameters(function), *given.defaults, *filter(None, given.kw_defaults)]
+        if parts:
+            at = max(map(self.end, parts))
+            return Change(at, at, "".join(f", {text}" for text in texts))
+        is_lambda = isinstance(function, ast.Lambda)
+        at = (
+            self.start(function) + 6
+            if is_lambda
+            else self.text.index("(", self.start(function)) + 1
+        )
+        return Change(at, at, " " * is_lambda + ", ".join(texts))
+
+    def spelling(self, api: str, at: ast.stmt) -> tuple[str, str]:
+        """How to write `jax.something` at a statement, and the import that this needs first."""
+        for name, origin in self.names.imported_before(at):
+            if api == origin or api.startswith(f"{origin}."):
+                return name + api.removeprefix(origin), ""
+        require(not self.names.is_bound_anywhere("jax"))
+        return api, f"{self.indent(at)}import jax\n"

@@ -1,0 +1,143 @@
+"""`--fix`, `--diff` and `--add-noqa`: change files in memory, in turns, then write them."""
+
+from __future__ import annotations
+
+import ast
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from jaxlint.analysis import parsing
+from jaxlint.catalogue import UNREADABLE
+from jaxlint.errors import SourceError
+from jaxlint.findings import Edit, Finding
+from jaxlint.linter import Result, display_path
+from jaxlint.project import read_source
+from jaxlint.report.words import printable
+from jaxlint.sources import editing, noqa, writing
+
+_MOST_TURNS = 50
+
+Texts = dict[str, bytes]
+Lint = Callable[[Texts], Result]
+Judge = Callable[[Result, list[Finding]], Iterator[Finding]]
+"""Given the findings that have a fix, gives those whose fix is to be applied."""
+
+
+@dataclass
+class Changes:
+    before: Texts = field(default_factory=dict)
+    after: Texts = field(default_factory=dict)
+    done: list[Finding] = field(default_factory=list)
+    """The findings that were fixed or suppressed."""
+    refusals: dict[str, str] = field(default_factory=dict)
+
+    def notes(self) -> list[str]:
+        pairs = self.refusals.items()
+        return [printable(f"Left {display_path(path)} alone, as {why}.") for path, why in pairs]
+
+    def refuse(self, path: str, why: str) -> None:
+        self.refusals[path] = why
+        self.after.pop(path, None)
+        self.done = [finding for finding in self.done if os.path.abspath(finding.path) != path]
+
+    def write(self, except_for: Sequence[str]) -> None:
+        for path, content in list(self.after.items()):
+            try:
+                if path not in except_for:
+                    writing.write(path, self.before[path], content)
+            except SourceError as error:
+                self.refuse(path, error.cause)
+
+    def apply(self, result: Result, path: str, edits: Sequence[Sequence[Edit]]) -> list[int]:
+        """Apply as many of these sets of edits as go together, and say which."""
+        source = result.sources[path]
+        content, applied, taken = source.content, [], []  # type: ignore[var-annotated]
+        for number, more in enumerate(edits):
+            if not any(editing.overlap(one, other) for one in more for other in taken):
+                try:
+                    changed = editing.apply(source.content, [*taken, *more], source.is_notebook)
+                    _check(path, source.text, len(source.errors), changed)
+                except SourceError as error:
+                    # With other edits out of the way, it may fit in the next turn.
+                    if not taken:
+                        self.refusals[path] = error.cause
+                else:
+                    content, applied, taken = changed, [*applied, number], [*taken, *more]
+        if applied:
+            self.before.setdefault(path, source.content)
+            self.after[path] = content
+            self.refusals.pop(path, None)
+        return applied
+
+
+def _check(path: str, old_text: str, old_errors: int, content: bytes) -> None:
+    source = read_source(path, content)
+    if len(source.errors) > old_errors or (_compiles(old_text) and not _compiles(source.text)):
+        raise SourceError("it would not compile afterwards")
+    if not _compiles(source.text):
+        parsing.check_syntax(source.text)
+
+
+def _compiles(text: str) -> bool:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(text, "<fixed>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    return True
+
+
+def _by_file(result: Result, findings: Sequence[Finding]) -> dict[str, list[Finding]]:
+    """Only named files are changed, each by one of its names."""
+    found: dict[str, list[Finding]] = {}
+    names = {os.path.realpath(path): path for path in reversed(result.files)}
+    for finding in findings:
+        path = os.path.abspath(finding.path)
+        if names.get(os.path.realpath(path)) == path:
+            found.setdefault(path, []).append(finding)
+    return found
+
+
+def fix(lint: Lint, unsafe: bool, judge: Judge | None = None) -> tuple[Result, Changes]:
+    """Fix until nothing is left to fix, and give what linting then finds."""
+    changes = Changes()
+    result = lint({})
+    for _ in range(_MOST_TURNS):
+        fixable = [
+            f for f in result.findings if f.fix and (unsafe or f.fix.applicability == "safe")
+        ]
+        fixable = [finding for group in _by_file(result, fixable).values() for finding in group]
+        count = len(changes.done)
+        for path, group in _by_file(
+            result, list(judge(result, fixable)) if judge else fixable
+        ).items():
+            applied = changes.apply(result, path, [f.fix.edits for f in group if f.fix])
+            changes.done += [group[number] for number in applied]
+        if len(changes.done) == count:
+            break
+        result = lint(changes.after)
+    return result, changes
+
+
+def add_noqa(result: Result) -> Changes:
+    changes = Changes()
+    findings = [finding for finding in result.findings if finding.code != UNREADABLE]
+    for path, group in _by_file(result, findings).items():
+        source = result.sources[path]
+        comments = noqa.Suppressions(source.text)
+        by_line: dict[int, list[Finding]] = {}
+        for finding in group:
+            line = comments.line_for_comment(source.line_in_text(finding.cell, finding.line))
+            by_line.setdefault(line, []).append(finding)
+        edits = {
+            line: edit
+            for line, here in by_line.items()
+            if (edit := source.edit(*comments.addition(line, [*Counter(f.code for f in here)])))
+        }
+        applied = changes.apply(result, path, [list(edits.values())] if edits else [])
+        changes.done += [finding for line in edits for finding in by_line[line] if applied]
+    return changes
