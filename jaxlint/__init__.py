@@ -4,11 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from jaxlint.findings import Finding
+if TYPE_CHECKING:
+    from jaxlint.findings import Finding
 
 __all__ = ["Finding", "lint_paths", "lint_source"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    # flake8 imports this package on every run, so even that class is made late.
+    if name != "Finding":
+        raise AttributeError(f"module 'jaxlint' has no attribute {name!r}")
+    from jaxlint.findings import Finding
+
+    return Finding
 
 
 def lint_source(

@@ -70,6 +70,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--statistics", action="store_true", help="count the findings of each rule instead")
     add("-e", "--exit-zero", action="store_true", help="exit with 0 even if there are findings")
     add("--stdin-filename", metavar="PATH", help="the path to assume for standard input")
+    add("-n", "--no-cache", action="store_true", help="neither read nor write the cache")
+    add("--cache-dir", metavar="DIR", help="where the cache is (default: ~/.cache/jaxlint)")
     add = parser.add_argument_group("choosing rules and files").add_argument
     for flag, metavar, text in (
         ("--select", "CODES", "run only these rules (codes or prefixes, with commas)"),

@@ -15,7 +15,7 @@ from jaxlint.errors import UsageError
 from jaxlint.findings import Finding, plural
 
 if TYPE_CHECKING:
-    from jaxlint.linter import Result
+    from jaxlint.result import Result
     from jaxlint.rewriting import Changes
     from jaxlint.verify.options import Options
 
@@ -85,9 +85,13 @@ class _Command:
         )
 
     def _lint(self, texts: dict[str, bytes]) -> Result:
-        from jaxlint import linter
+        from jaxlint import cache, linter
 
-        return linter.lint_files(self._paths, self._configuration, self._stdin | texts)
+        options, texts = self._options, self._stdin | texts
+        store = cache.Cache(
+            None if options.no_cache else options.cache_dir or cache.default_folder()
+        )
+        return linter.lint_files(self._paths, self._configuration, texts, store, options.verify)
 
     def _verifying(self) -> Options:
         from jaxlint.verify.environment import Environment

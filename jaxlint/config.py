@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import codecs
 import os
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jaxlint import catalogue
+from jaxlint.disk import Disk
 from jaxlint.errors import UsageError, did_you_mean
 from jaxlint.sources.patterns import Patterns
 
@@ -67,8 +70,9 @@ class Configuration:
         """With `offer_opt_in` the opt-in rules run unless ignored, for flake8 to choose from."""
         self.ignores_noqa = overrides.ignore_noqa
         self._offer_opt_in = offer_opt_in
-        self._overrides = overrides
+        self.overrides = overrides
         self._read_files = read_files
+        self.disk = Disk()
         self._by_folder: dict[str, Settings] = {}
 
     def of_file(self, path: str) -> Settings:
@@ -81,35 +85,41 @@ class Configuration:
     def of_folder(self, folder: str, strict: bool = False) -> Settings:
         if folder not in self._by_folder:
             file = os.path.join(folder, "pyproject.toml")
-            table = _read_table(file, strict) if self._read_files else {}
+            table = _read_table(self.disk, file, strict) if self._read_files else {}
             parent = os.path.dirname(folder)
             if table is None and parent != folder:
                 self._by_folder[folder] = self.of_folder(parent, strict)
             else:
-                settings = _settings(table or {}, file, self._overrides)
+                settings = _settings(table or {}, file, self.overrides)
                 if self._offer_opt_in:
                     settings = replace(settings, enabled=settings.enabled | settings.offered)
                 self._by_folder[folder] = settings
         return self._by_folder[folder]
 
 
-def _read_table(file: str, strict: bool) -> dict[str, Any] | None:
-    if not os.path.isfile(file):
+def _read_table(disk: Disk, file: str, strict: bool) -> dict[str, Any] | None:
+    if not disk.is_file(file):
         return None
-    content = b""
+    content: str | bytes = b""
     try:
-        with open(file, "rb") as stream:
-            content = stream.read()
-        tool = tomllib.loads(content.decode("utf-8-sig")).get("tool")
-    except (OSError, ValueError) as error:
+        content = disk.read(file)
+        assert isinstance(content, bytes)
+        tool = tomllib.loads(_toml_text(content)).get("tool")
+    except (OSError, ValueError, RecursionError) as error:
         # A template or a test's sample, met on the way down, is none of our business.
-        if not strict and b"jaxlint" not in content:
+        if not strict and "jaxlint" not in str(content):
             return None
         raise UsageError(f"cannot read {file}: {error}") from None
     table = tool.get("jaxlint") if isinstance(tool, dict) else None
     if table is not None and not isinstance(table, dict):
         raise UsageError(f"{file}: tool.jaxlint must be a table")
     return table
+
+
+def _toml_text(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ValueError("it is UTF-16; save it as UTF-8")
+    return re.sub(r"\r\n?|\f", "\n", content.decode("utf-8-sig"))
 
 
 def _settings(table: dict[str, Any], file: str, flags: Overrides) -> Settings:

@@ -1,4 +1,4 @@
-"""The two ways in which input can be bad."""
+"""The ways in which a run or a file can fail."""
 
 from collections.abc import Iterable
 
@@ -10,12 +10,24 @@ class UsageError(ValueError):
 class SourceError(Exception):
     """A file that cannot be analysed. It becomes JXL001, and the run goes on."""
 
+    is_passing = False
+    """Whether another run might not have it, so that no result with it may be cached."""
+
     def __init__(self, cause: str, line: int = 1, column: int = 1, cell: int | None = None) -> None:
         super().__init__(cause, line, column, cell)
         self.cause = cause
         self.line = max(line, 1)
         self.column = max(column, 1)
         self.cell = cell
+
+
+class InternalError(SourceError):
+    """jaxlint itself failed on a file."""
+
+    is_passing = True
+
+    def __init__(self, error: BaseException) -> None:
+        super().__init__(f"internal error, please report it: {error!r}")
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

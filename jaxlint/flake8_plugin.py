@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Protocol
 
 from jaxlint import __version__
+from jaxlint.ecosystem import ECOSYSTEM
 from jaxlint.errors import UsageError
 
 _UNREADABLE = "JXL001"
@@ -32,13 +35,25 @@ class Plugin:
 
     def run(self) -> Iterator[tuple[int, int, str, type[Plugin]]]:
         try:
-            reports = list(self._reports())
+            reports = list(self._reports()) if self._may_use_jax() else []
         except UsageError as error:
             reports = [(1, 0, f"{_UNREADABLE} {error}")]
         except Exception as error:  # One exception would end the whole flake8 run.
             reports = [(1, 0, f"{_UNREADABLE} internal error in jaxlint: {error!r}")]
         for line, column, text in reports:
             yield line, column, text, type(self)
+
+    def _may_use_jax(self) -> bool:
+        """Most files do not, and for them nothing more is imported."""
+        if any(name in self._text for name in ECOSYSTEM):
+            return True
+        folder, above = "", os.path.dirname(os.path.abspath(self._filename))
+        while above != folder:
+            folder, above = above, os.path.dirname(above)
+            with suppress(OSError), open(os.path.join(folder, "pyproject.toml"), "rb") as stream:
+                if b"jit-wrappers" in stream.read():
+                    return True
+        return False
 
     def _reports(self) -> Iterator[tuple[int, int, str]]:
         from jaxlint import linter

@@ -14,7 +14,7 @@ from jaxlint.findings import Finding
 from jaxlint.report import words
 
 if TYPE_CHECKING:
-    from jaxlint.linter import Result
+    from jaxlint.result import Result
     from jaxlint.rewriting import Changes
 
 
@@ -87,9 +87,9 @@ def _rendered(
 
 def diff(changes: Changes, options: argparse.Namespace) -> None:
     from jaxlint.findings import plural
-    from jaxlint.linter import display_path
     from jaxlint.report import concise
     from jaxlint.report.diff import render
+    from jaxlint.result import display_path
 
     with _destination(options.output_file, sys.stdout) as stream:
         for path, after in sorted(changes.after.items()):

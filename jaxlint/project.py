@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from jaxlint.analysis import library, parsing
+from jaxlint.analysis import library
 from jaxlint.analysis.summary import Summary
+from jaxlint.cache import Cache
+from jaxlint.disk import Disk
+from jaxlint.ecosystem import ECOSYSTEM
 from jaxlint.errors import SourceError
-from jaxlint.sources.notebook import read_notebook
-from jaxlint.sources.source import Source, decode, normalise
+from jaxlint.reading import read_source
+from jaxlint.sources.source import Source
+from jaxlint.summaries import Summaries
 
 _IMPORT = re.compile(
-    r"\bfrom\s+([\w.]+)\s*import\s*(\([^)]*\)|(?:\\\n|.)*)|\bimport\s+((?:\\\n|.)*)"
+    r"from(?<!\w....)\s+([\w.]+)\s*import\s*(\([^)]*\)|(?:.*\\\n)*.*)"
+    r"|import(?<!\w......)\s+((?:.*\\\n)*.*)"
 )
 _NEVER_READ = frozenset({"jax", "jaxlib", "numpy"})
 _INSTALLED = ("site-packages", "dist-packages")
@@ -24,17 +29,23 @@ _INSTALLED = ("site-packages", "dist-packages")
 
 class Project:
     def __init__(
-        self, root: str | None, texts: dict[str, str | bytes], alone: bool = False
+        self, root: str | None, disk: Disk, cache: Cache | None = None, alone: bool = False
     ) -> None:
-        """`texts` stand in for files on disk. A project that is `alone` reads no other file."""
+        """A project that is `alone` imports no file. With no `cache` it has no workers either."""
         self.root = root
         self.errors: dict[str, SourceError] = {}
-        self._texts = texts
+        self.summaries = Summaries(self.text, cache or Cache(None), in_parallel=cache is not None)
+        self._disk = disk
         self._alone = alone
         self._sources: dict[str, Source | None] = {}
-        self._is_file = cache(os.path.isfile)
-        self._is_folder = cache(os.path.isdir)
-        self._search_path = cache(self._folders_searched_from)
+        self._is_file = disk.is_file
+        self._is_folder = disk.is_folder
+        self._search_path = functools.cache(self._folders_searched_from)
+        self._words = functools.cache(lambda path: _imported_words(self.text(path)))
+
+    def text(self, path: str) -> str:
+        source = self.source(path)
+        return source.text if source else ""
 
     def source(self, path: str) -> Source | None:
         if path not in self._sources:
@@ -46,7 +57,7 @@ class Project:
 
     def _read(self, path: str) -> Source:
         try:
-            content = self._texts[path] if path in self._texts else Path(path).read_bytes()
+            content = self._disk.read(path)
         except OSError as error:
             raise SourceError(f"cannot read it: {error.strerror}") from None
         return read_source(path, content)
@@ -58,51 +69,56 @@ class Project:
 
     def check_syntax(self, path: str) -> None:
         """Note an error in a file that does not have to be summarised."""
-        try:
-            if source := self.source(path):
-                parsing.check_syntax(source.text)
-        except SourceError as error:
-            self.errors[path] = error
+        self._outcome(path, whole=False)
 
     def summary(self, path: str) -> Summary | None:
-        source = self.source(path)
-        if source is None:
-            return None
-        from jaxlint.analysis.lower import lower
+        return self._outcome(path, whole=True)
 
-        try:
-            return lower(parsing.parse(source.text))[0]
-        except SourceError as error:
-            self.errors[path] = error
-        return None
+    def _outcome(self, path: str, whole: bool) -> Summary | None:
+        outcome = self.summaries.get(path, whole) if self.source(path) else None
+        if isinstance(outcome, SourceError):
+            self.errors[path] = outcome
+            return None
+        return outcome
 
     def reaching_jax(self, paths: Iterable[str], extra: Iterable[str] = ()) -> set[str]:
         """Those of `paths` that may import JAX, directly or not. It errs towards yes."""
-        importers: dict[str, list[str]] = {}
+        return _spread(self._by_imported_word(paths), [*ECOSYSTEM, *extra])
+
+    def importers(self, paths: Iterable[str]) -> Callable[[str], set[str]]:
+        """Tells those of `paths` that may import a file, or take its names through a package."""
+        index = self._by_imported_word(paths)
+
+        def of(path: str) -> set[str]:
+            found = {other for word in _names_of(path) for other in index.get(word, ())}
+            packages = [other for other in found if other.endswith("__init__.py")]
+            for package in packages:
+                more = {other for word in _names_of(package) for other in index.get(word, ())}
+                packages += [other for other in more - found if other.endswith("__init__.py")]
+                found |= more
+            return found
+
+        return of
+
+    def _by_imported_word(self, paths: Iterable[str]) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
         for path in paths:
-            source = self.source(path)
-            for word in _imported_words(source.text) if source else ():
-                importers.setdefault(word, []).append(path)
-        found: set[str] = set()
-        words = [*library.ECOSYSTEM, *extra]
-        while words:
-            for path in importers.pop(words.pop(), ()):
-                if path not in found:
-                    found.add(path)
-                    file = Path(path)
-                    words += (file.parent.name, ".") if file.stem == "__init__" else (file.stem,)
-        return found
+            for word in self._words(path):
+                index.setdefault(word, []).append(path)
+        return index
+
+    def imported_by(self, path: str) -> Iterator[str]:
+        for match in _IMPORT.finditer(self.text(path)):
+            yield from self._files_imported_by(path, match)
 
     def imported_beside(self, paths: Iterable[str]) -> set[str]:
         """`paths`, and the files that they may import, directly or not."""
         found, stack = set(paths), list(paths)
         while stack:
-            source = self.source(path := stack.pop())
-            for match in _IMPORT.finditer(source.text) if source else ():
-                for file in self._files_imported_by(path, match):
-                    if file not in found:
-                        found.add(file)
-                        stack.append(file)
+            for file in self.imported_by(stack.pop()):
+                if file not in found:
+                    found.add(file)
+                    stack.append(file)
         return found
 
     def _files_imported_by(self, path: str, statement: re.Match[str]) -> Iterator[str]:
@@ -174,13 +190,22 @@ class Project:
         return next((file for file in candidates if self._is_file(file)), None)
 
 
-def read_source(path: str, content: str | bytes) -> Source:
-    text = normalise(decode(content) if isinstance(content, bytes) else content)
-    source = Source(path, text)
-    if source.is_notebook:
-        source = read_notebook(path, text, parsing.check_syntax)
-    source.content = content if isinstance(content, bytes) else b""
-    return source
+def _spread(importers: dict[str, list[str]], words: list[str]) -> set[str]:
+    found: set[str] = set()
+    while words:
+        for path in importers.pop(words.pop(), ()):
+            if path not in found:
+                found.add(path)
+                words += _names_of(path)
+    return found
+
+
+def _names_of(path: str) -> tuple[str, ...]:
+    """The words by which a file is imported."""
+    folder, name = os.path.split(path)
+    return (
+        (os.path.basename(folder), ".") if name == "__init__.py" else (os.path.splitext(name)[0],)
+    )
 
 
 def _imported_words(text: str) -> set[str]:

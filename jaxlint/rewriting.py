@@ -13,9 +13,9 @@ from jaxlint.analysis import parsing
 from jaxlint.catalogue import UNREADABLE
 from jaxlint.errors import SourceError
 from jaxlint.findings import Edit, Finding
-from jaxlint.linter import Result, display_path
-from jaxlint.project import read_source
+from jaxlint.reading import read_source
 from jaxlint.report.words import printable
+from jaxlint.result import Result, display_path
 from jaxlint.sources import editing, noqa, writing
 
 _MOST_TURNS = 50

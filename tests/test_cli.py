@@ -35,8 +35,9 @@ JXL101 jax.jit of a new lambda compiles again on each pass
  ::: fit.py:6:1  repeated by this loop, through smooth()
  ::: fit.py:7:5  calls smooth()
   = help: wrap it once, outside the loop, and pass what changes as arguments
+  = safe fix: Wrap it once, at the top level
 
-Checked 1 file: 1 finding.
+Checked 1 file: 1 finding. --fix would mend 1.
 """,
         "",
     )
@@ -48,6 +49,7 @@ def test_json_follows_the_contract(project, command):
     document = json.loads(out)
     [finding] = document.pop("findings")
     assert document == {"version": 1}
+    assert finding.pop("fix")["applicability"] == "safe"
     assert finding.pop("message").startswith("jax.jit of a new lambda")
     assert finding.pop("related")[0] == {
         "path": "fit.py",
@@ -65,17 +67,16 @@ def test_json_follows_the_contract(project, command):
         "column": 19,
         "end_line": 4,
         "end_column": 39,
-        "fix": None,
         "verification": None,
     }
-    assert err == "Checked 1 file: 1 finding.\n"
+    assert err == "Checked 1 file: 1 finding. --fix would mend 1.\n"
 
 
 def test_concise_output_is_one_line_each(project, command):
     write(project, {"a.py": FRESH_JIT})
     first, closing = command("--output-format=concise")[1].splitlines()
     assert first.startswith("a.py:4:5: JXL101 jax.jit")
-    assert closing == "Checked 1 file: 1 finding."
+    assert closing == "Checked 1 file: 1 finding. --fix --unsafe-fixes would mend 1."
 
 
 def test_a_clean_run_says_so_and_counts_the_opt_in_findings(project, command):

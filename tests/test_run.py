@@ -71,7 +71,7 @@ def test_the_command_runs_as_typed_to_its_end_through_a_launcher(tmp_path):
     files = {
         "go.sh": 'PYTHONPATH=site python start.py "$@"',
         "site/sitecustomize.py": "import builtins; builtins.CUSTOMISED = True",
-        "start.py": "import subprocess, sys\nsubprocess.run([sys.executable, '-m', 'pkg', sys.argv[1]])",
+        "start.py": "import subprocess as s, sys\ns.run([sys.executable,'-m','pkg',sys.argv[1]])",
         "pkg/__init__.py": "",
         "pkg/__main__.py": """\
             import sys, jax

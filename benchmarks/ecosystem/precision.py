@@ -50,7 +50,7 @@ def _lint_all(clones: Path, pins: list[Row]) -> tuple[dict[Key, str], Counter[st
     found: dict[Key, str] = {}
     lines: Counter[str] = Counter()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = pool.map(lambda pin: lint(clones, pin["repo"], pin["commit"]), pins)
+        results = pool.map(lambda pin: lint(clones, pin["repo"], pin["commit"], "JXL1"), pins)
         for pin, (findings, count) in zip(pins, results, strict=True):
             lines[pin["sample"]] += count
             for finding in findings:

@@ -15,7 +15,9 @@ def main() -> None:
     bugs = read_table("fixed-bugs.tsv")
     commits = sorted({(bug["repo"], bug["buggy_commit"]) for bug in bugs})
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = dict(zip(commits, pool.map(lambda c: lint(clones, *c)[0], commits), strict=True))
+        results = dict(
+            zip(commits, pool.map(lambda c: lint(clones, *c, "ALL")[0], commits), strict=True)
+        )
     by_default = by_any = 0
     for bug in bugs:
         first, last = map(int, bug["spans"].split("-"))

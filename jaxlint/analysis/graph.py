@@ -206,7 +206,12 @@ def birthplace(start: Reach, born: int) -> Reach:
     return reach
 
 
-def loops_around(start: Reach) -> Iterator[Reach]:
+@dataclass(slots=True)
+class Effort:
+    edges: int = 0
+
+
+def loops_around(start: Reach, effort: Effort | None = None) -> Iterator[Reach]:
     """The loops that repeat `start`, by any chain of calls, nearest first."""
     queue, seen = deque([start]), {(start.context, start.follows)}
     while queue:
@@ -217,10 +222,16 @@ def loops_around(start: Reach) -> Iterator[Reach]:
         if context.counts:
             yield reach
         renewal = context.renewed_by
-        for outer in [renewal] if renewal else map(reach.through, context.edges):
-            if (outer.context, outer.follows) not in seen:
-                seen.add((outer.context, outer.follows))
-                queue.append(outer)
+        if renewal and (renewal.context, renewal.follows) not in seen:
+            seen.add((renewal.context, renewal.follows))
+            queue.append(renewal)
+        for edge in () if renewal else context.edges:
+            key = (edge.caller, edge.follows if edge.call else reach.follows)
+            if key not in seen:
+                seen.add(key)
+                queue.append(reach.through(edge))
+        if effort:
+            effort.edges += len(context.edges)
 
 
 def ancestors(start: Context, barrier: Kind | None = None) -> set[Context]:

@@ -21,11 +21,7 @@ from jaxlint.analysis.behaviours import (
     Trait,
     Transform,
 )
-
-ECOSYSTEM = frozenset(
-    {"jax", "flax", "equinox", "optax", "numpyro", "haiku", "diffrax", "blackjax", "jaxopt", "chex"}
-)
-"""Importing one of these makes a file worth analysing."""
+from jaxlint.ecosystem import ECOSYSTEM
 
 _ALIASES = {
     "jax.experimental.pjit.pjit": "jax.pjit",

@@ -50,7 +50,15 @@ class _Lowering(ExpressionLowering):
         local_names = frozenset(scope.bound) - scope.global_names - scope.nonlocal_names
         global_names = frozenset(scope.global_names)
         return s.Function(
-            at, name, parameters, body, returns, local_names, global_names, scope.generator
+            at,
+            name,
+            parameters,
+            body,
+            returns,
+            local_names,
+            global_names,
+            scope.generator,
+            scope.has_loop,
         )
 
     def _parameters(self, node: cst.Parameters) -> Iterator[s.Parameter]:
@@ -221,6 +229,7 @@ class _Lowering(ExpressionLowering):
         else:
             source, target, names = self.expr(node.test), None, set()
         self.scope.loops.append((at, names))
+        self.scope.has_loop = True
         body = self.block(node.body.body)
         self.scope.loops.pop()
         yield s.Loop(at, target, source, body, tuple(dict.fromkeys(self.scope.bound[bound:])))

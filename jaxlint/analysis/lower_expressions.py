@@ -27,6 +27,7 @@ class Scope:
     loops: list[tuple[int, set[str]]] = field(default_factory=list)
     """Each open loop, with the names that its variable has flowed into."""
     generator: bool = False
+    has_loop: bool = False
 
 
 class ExpressionLowering(ABC):

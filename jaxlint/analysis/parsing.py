@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from jaxlint.analysis import limits
 from jaxlint.errors import SourceError
 
 if TYPE_CHECKING:
     import libcst
 
-TOO_DEEP = "the code is nested too deeply"
 _RECURSION_LIMIT = 20_000
-_USUAL_RECURSION_LIMIT = 1_000
+_MERGE_MARKER = re.compile(r"(?m)^(<{7}|>{7}) ")
+_PYTHON_2 = re.compile(r"Missing parentheses in call|multiple exception types|leading zeros")
 
 
 @contextmanager
-def recursion_limit(limit: int = _RECURSION_LIMIT) -> Iterator[None]:
+def recursion_limit() -> Iterator[None]:
     previous = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit)
+    sys.setrecursionlimit(max(_RECURSION_LIMIT, previous))
     try:
         yield
     finally:
@@ -31,39 +33,41 @@ def recursion_limit(limit: int = _RECURSION_LIMIT) -> Iterator[None]:
 
 def check_syntax(text: str) -> None:
     """Raise `SourceError` unless `text` is Python, of this version or a newer one."""
+    limits.check(text)
     if _cpython_objection(text) is not None:
         parse(text)
 
 
 def parse(text: str) -> libcst.Module:
-    objection = _cpython_objection(text)
+    limits.check(text)
     import libcst
 
     try:
         return libcst.parse_module(text)
     except libcst.ParserSyntaxError as error:
-        cause = f"libcst cannot parse this: {error.message}"
-        raise objection or SourceError(cause, error.raw_line, error.raw_column + 1) from None
-    except libcst.CSTValidationError as error:
-        raise objection or SourceError(f"libcst cannot parse this: {error}") from None
+        ours = SourceError(
+            f"libcst cannot parse this: {error.message}", error.raw_line, error.raw_column + 1
+        )
+    except (libcst.CSTValidationError, SyntaxError, ValueError, RecursionError) as error:
+        ours = SourceError(f"libcst cannot parse this: {error}")
+    raise _cpython_objection(text) or ours
 
 
 def _cpython_objection(text: str) -> SourceError | None:
-    """CPython's syntax error, which libcst may overrule since it knows newer grammars.
-
-    Nesting that CPython refuses can segfault libcst, so that raises at once.
-    """
+    """CPython's syntax error, which is better worded than libcst's, but knows one grammar only."""
     try:
-        # On Python 3.11 the depth that `ast` accepts follows the recursion limit.
-        with warnings.catch_warnings(), recursion_limit(_USUAL_RECURSION_LIMIT):
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             ast.parse(text)
     except (RecursionError, MemoryError):
-        raise SourceError(TOO_DEEP) from None
+        return SourceError(limits.TOO_DEEP)
     except ValueError as error:
-        raise SourceError(str(error)) from None
+        return SourceError(str(error))
     except SyntaxError as error:
-        if error.msg.startswith("too many"):
-            raise SourceError(TOO_DEEP, error.lineno or 1) from None
-        return SourceError(f"syntax error: {error.msg}", error.lineno or 1, error.offset or 1)
+        if marker := _MERGE_MARKER.search(text):
+            return SourceError(
+                "it has merge conflict markers", text.count("\n", 0, marker.start()) + 1
+            )
+        era = ", as in Python 2" if _PYTHON_2.search(error.msg) else ""
+        return SourceError(f"syntax error{era}: {error.msg}", error.lineno or 1, error.offset or 1)
     return None

@@ -129,6 +129,8 @@ class Function:
     local_names: frozenset[str]
     global_names: frozenset[str]
     generator: bool
+    loops: bool
+    """Whether it has a `for` or `while` statement."""
 
 
 @dataclass(slots=True)

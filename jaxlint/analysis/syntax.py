@@ -5,10 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
+from typing import Any, TypeVar
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 Function = Def | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Node = TypeVar("_Node", bound=ast.AST)
 Position = tuple[int, int, int, int]
 
 WRAPPERS = frozenset(
@@ -28,6 +31,7 @@ class Tree:
         self.path = path
         self.lines = text.split("\n")
         self.module = ast.parse(text)
+        self._by_kind: dict[type, list[Any]] = {}
 
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
@@ -39,17 +43,32 @@ class Tree:
             yield node
             node = self.parents[node]
 
-    def at(self, position: Position) -> ast.AST:
-        """The node at exactly that position, or else the innermost around its start."""
-        found: ast.AST = self.module
-        for node in ast.walk(self.module):
-            if isinstance(node, ast.expr | ast.stmt):
-                start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-                if (*start, *end) == position and not isinstance(node, ast.Expr):
-                    return node
-                around = start <= position[:2] and position[0] <= (node.end_lineno or 0)
-                found = node if around and isinstance(node, ast.stmt) else found
+    @cached_property
+    def _by_start(self) -> dict[tuple[int, int], list[ast.expr | ast.stmt]]:
+        found: dict[tuple[int, int], list[ast.expr | ast.stmt]] = {}
+        for node in self.parents:
+            if isinstance(node, ast.expr | ast.stmt) and not isinstance(node, ast.Expr):
+                found.setdefault((node.lineno, node.col_offset), []).append(node)
         return found
+
+    def at(self, position: Position) -> ast.AST:
+        """The node at that position, or else a statement that starts there or lies around it."""
+        here = self._by_start.get(position[:2], [])
+        exact = (node for node in here if (node.end_lineno, node.end_col_offset) == position[2:])
+        starting = (node for node in here if isinstance(node, ast.stmt))
+        around = (
+            node
+            for node in reversed(self.parents)
+            if isinstance(node, ast.stmt)
+            and (node.lineno, node.col_offset) <= position[:2]
+            and position[0] <= last(node)
+        )
+        return next(chain(exact, starting, around), self.module)
+
+    def all(self, kind: type[_Node]) -> list[_Node]:
+        if kind not in self._by_kind:
+            self._by_kind[kind] = [node for node in self.parents if isinstance(node, kind)]
+        return self._by_kind[kind]
 
     def scopes(self, node: ast.AST) -> list[Function | ast.ClassDef]:
         """The functions and classes in whose bodies a node lies, outermost first."""

@@ -7,7 +7,7 @@ exactly when it was born after that loop started.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, NamedTuple
@@ -360,7 +360,7 @@ def options(value: Value) -> tuple[Value, ...]:
 
 def join(*values: Value) -> Value:
     """A value that may be any of `values`."""
-    if len(values) == 1:
+    if len(values) == 1 or (len(values) == 2 and values[0] is values[1]):
         return values[0]
     distinct: dict[object, Value] = {}
     for value in values:
@@ -378,6 +378,8 @@ def join(*values: Value) -> Value:
 
 def likeness(value: Value) -> object:
     """A key that is equal for values that the analysis need not tell apart."""
+    if type(value) in _KNOWN_BY_IDENTITY:
+        return value
     match value:
         case Unknown():
             return value if value.item_of or value.members else "unknown"
@@ -397,33 +399,34 @@ def likeness(value: Value) -> object:
     return value
 
 
+_KNOWN_BY_IDENTITY = frozenset({Instance, Box, Func, Bound, Class, Member, Opaque})
+
+
 def _shallow(value: Value) -> object:
     return value if isinstance(value, Tuple) else likeness(value)
 
 
-def parts(value: Value, depth: int = 3) -> Iterator[Value]:
+def parts(value: Value, depth: int = 3) -> list[Value]:
     """A value and, a few levels down, what it holds."""
-    if isinstance(value, Either):
-        for option in value.options:
-            yield from parts(option, depth)
-        return
-    yield value
-    if depth:
-        if isinstance(value, Tuple):
-            inner = list(value.items)
-        elif isinstance(value, Box):
-            inner = value.contents()
-        elif isinstance(value, Instance) and behaviours.Trait.RECORD in value.cls.traits:
-            # Under a trace, the stored attributes stand for tracers.
-            inner = [] if value.trace else list(value.attributes.values())
-        else:
-            return
-        for item in inner:
-            yield from parts(item, depth - 1)
+    inner: Sequence[Value]
+    if type(value) is Either:
+        return [part for option in value.options for part in parts(option, depth)]
+    if not depth or type(value) not in _HOLDERS:
+        return [value]
+    if isinstance(value, Instance):
+        # Under a trace, the stored attributes stand for tracers.
+        is_open = not value.trace and behaviours.Trait.RECORD in value.cls.traits
+        inner = list(value.attributes.values()) if is_open else ()
+    else:
+        inner = value.items if isinstance(value, Tuple) else value.contents()  # type: ignore[attr-defined]
+    return [value, *[part for item in inner for part in parts(item, depth - 1)]]
+
+
+_HOLDERS = frozenset({Tuple, Box, Instance})
 
 
 def underlying(value: Value) -> Value:
     """The function at the bottom of a stack of wrappers."""
-    while isinstance(value, Bound | Partial | Transformed | Jitted | Cached | Opaque):
+    while isinstance(value, (Bound, Partial, Transformed, Jitted, Cached, Opaque)):
         value = value.func
     return value

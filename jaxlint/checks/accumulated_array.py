@@ -48,7 +48,7 @@ def _growing(program: Program, store: Store) -> Reach | None:
     drained = _emptying_loops(store.box)
     loops = (
         (reach, Novelty(""))
-        for reach in loops_around(store.start)
+        for reach in program.loops_around(store.start)
         if reach.context.eager
         and program.predates(store.box_born, reach.context)
         and reach.context not in drained

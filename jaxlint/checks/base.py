@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,6 +12,7 @@ from typing import Literal
 from jaxlint.analysis.facts import Compile, Facts, Novelty
 from jaxlint.analysis.graph import (
     Context,
+    Effort,
     Reach,
     Site,
     ancestors,
@@ -22,6 +24,8 @@ from jaxlint.findings import Measure
 
 _CALLS_SHOWN = 6
 _LOOPS_WEIGHED = 50
+_EDGES_PER_SITE = 100_000
+"""In a dense graph a site has many contexts. Past this much searching, no more are tried."""
 
 Fault = Literal[
     "jit",
@@ -81,6 +85,11 @@ class Program:
         self.named = named
         self.large_array_bytes = threshold
         self.ancestors = cache(ancestors)
+        self._effort = Effort()
+        self._spent: Counter[Site] = Counter()
+
+    def loops_around(self, start: Reach) -> Iterator[Reach]:
+        return loops_around(start, self._effort)
 
     def concerns(self, draft: Draft) -> bool:
         return draft.site.path in self.named or (draft.loop or draft.site).path in self.named
@@ -95,9 +104,11 @@ class Program:
         """The loops on each pass of which something in a cache key is new."""
         for novelty in novelties:
             if novelty.cell:
-                loops = (r for r in loops_around(start) if self.changes(novelty.cell, r.context))
+                loops = (
+                    r for r in self.loops_around(start) if self.changes(novelty.cell, r.context)
+                )
             else:
-                loops = (r for r in loops_around(birthplace(start, novelty.born)))
+                loops = (r for r in self.loops_around(birthplace(start, novelty.born)))
             yield from (
                 (reach, novelty) for reach in loops if not (reach.is_sweep or reach.is_remote)
             )
@@ -127,13 +138,15 @@ class Program:
         self, site: Site, found: Iterable[tuple[Reach, Novelty]]
     ) -> tuple[Reach, Novelty] | None:
         """The loop to name: the nearest, unless only a farther one lies in a named file."""
-        first = None
-        for reach, novelty in islice(found, _LOOPS_WEIGHED):
-            first = first or (reach, novelty)
+        best, before = None, self._effort.edges
+        for reach, novelty in islice(found, _LOOPS_WEIGHED * (self._spent[site] < _EDGES_PER_SITE)):
             loop = reach.context.site
             if site.path in self.named or (loop and loop.path in self.named):
-                return reach, novelty
-        return first
+                best = (reach, novelty)
+                break
+            best = best or (reach, novelty)
+        self._spent[site] += self._effort.edges - before
+        return best
 
     def draft(self, code: str, site: Site, message: str, measure: Measure, at: Context) -> Draft:
         """A draft for code that runs in the context `at`."""

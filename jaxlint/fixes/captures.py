@@ -34,11 +34,7 @@ def rewrite(request: Request) -> Rewrite:
     is_importable = wrapper.scope is code.module and not code.path.endswith(".ipynb")
     require(wrapper.reads and len(wrapper.bindings) == 1)
     require(not (is_importable and request.is_used_elsewhere(wrapper.name)))
-    require(
-        not any(
-            isinstance(n, ast.Constant) and n.value == wrapper.name for n in ast.walk(code.module)
-        )
-    )
+    require(not any(node.value == wrapper.name for node in code.all(ast.Constant)))
     given = function.args
     by_keyword = bool(given.defaults or given.vararg or given.kwonlyargs)
     star = ["*"] if by_keyword and not (given.vararg or given.kwonlyargs) else []

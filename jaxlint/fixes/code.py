@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, count
 from typing import NamedTuple
@@ -56,6 +56,7 @@ class Code(Tree):
         self.names = Scopes(self)
         self._starts = [0, *accumulate(len(line) + 1 for line in self.lines)]
         self._claimed: dict[str, Variable] = {}
+        self._numbers: dict[str, Iterator[int]] = {}
         self._taken = set(re.findall(r"\w+", re.sub(r"(?m)^\s*#.*", "", text)))
 
     def at_span(self, span: Span) -> ast.AST:
@@ -185,7 +186,8 @@ class Code(Tree):
 
     def new_name(self, wanted: str) -> str:
         """A name that occurs nowhere in the file, nor in another of its fixes."""
-        names = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
+        numbers = self._numbers.setdefault(wanted, count(1))
+        names = (wanted if number == 1 else f"{wanted}_{number}" for number in numbers)
         name = next(n for n in names if n not in self._taken and not keyword.iskeyword(n))
         self._taken.add(name)
         return name
@@ -196,7 +198,22 @@ class Code(Tree):
 
     @cached_property
     def has_star_import(self) -> bool:
-        return any(isinstance(node, ast.alias) and node.name == "*" for node in self.parents)
+        return any(node.name == "*" for node in self.all(ast.alias))
+
+    @cached_property
+    def attributes(self) -> dict[str, list[ast.Attribute]]:
+        found: dict[str, list[ast.Attribute]] = {}
+        for node in self.all(ast.Attribute):
+            found.setdefault(node.attr, []).append(node)
+        return found
+
+    @cached_property
+    def methods(self) -> dict[str, list[ast.FunctionDef]]:
+        found: dict[str, list[ast.FunctionDef]] = {}
+        for node in self.all(ast.FunctionDef):
+            if isinstance(self.parents[node], ast.ClassDef):
+                found.setdefault(node.name, []).append(node)
+        return found
 
     def add_arguments(self, call: ast.Call, texts: Sequence[str]) -> Change:
         given = [*call.args, *call.keywords]

@@ -51,20 +51,18 @@ def _stored(site: ast.AST) -> tuple[ast.AST, ast.AST]:
 
 def _reads_attributes(code: Code, holder: ast.AST) -> bool:
     """Whether an item of the container is used as an array, as in `losses[-1].item()`."""
-    name = syntax.last_word(holder)
-    for node in ast.walk(code.module):
-        match node:
-            case ast.Attribute(ast.Subscript() as item, attribute) if (
-                syntax.last_word(item) == name
-            ):
-                if attribute in syntax.ARRAY_MEMBERS:
-                    return True
-            case ast.For(target, source) | ast.comprehension(target, source):
-                if name in map(syntax.last_word, ast.walk(source)):
-                    items = (n for n in ast.walk(target) if isinstance(n, ast.Name))
-                    reads = (read for item in items for read in code.names.of(item).reads)
-                    if any(_is_used_as_array(code, read) for read in reads):
-                        return True
+    while isinstance(holder, ast.Subscript):
+        holder = holder.value
+    uses: list[ast.AST] = [*code.attributes.get(syntax.last_word(holder), ())]
+    uses = [*code.names.of(holder).reads] if isinstance(holder, ast.Name) else uses
+    for use in uses:
+        if isinstance(code.parents[use], ast.Subscript) and _is_used_as_array(code, use):
+            return True
+        loop = next(n for n in code.outwards(use) if isinstance(n, ast.stmt | ast.comprehension))
+        if isinstance(loop, ast.For | ast.comprehension):
+            items = (node for node in ast.walk(loop.target) if isinstance(node, ast.Name))
+            if any(_is_used_as_array(code, read) for n in items for read in code.names.of(n).reads):
+                return True
     return False
 
 

@@ -98,8 +98,8 @@ class Scopes:
 
     def imported_before(self, statement: ast.stmt) -> Iterator[tuple[str, str]]:
         """The names that are certain to stand for an import there, each with what it is."""
-        for node in ast.walk(self._tree.module):
-            if isinstance(node, ast.alias) and node.lineno < statement.lineno:
+        for node in self._tree.all(ast.alias):
+            if node.lineno < statement.lineno:
                 variable = self.seen_from(statement, _name_in(node) or "")
                 if node in variable.bindings and all(
                     isinstance(b, ast.alias) for b in variable.bindings

@@ -6,11 +6,11 @@ import ast
 import builtins
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
-from jaxlint.analysis import library, syntax
+from jaxlint.analysis import syntax
 from jaxlint.analysis.summary import CONSTRUCTORS
-from jaxlint.analysis.syntax import Def, Function
+from jaxlint.analysis.syntax import Function
+from jaxlint.ecosystem import ECOSYSTEM
 from jaxlint.fixes.code import Code, require
 from jaxlint.fixes.scopes import Variable
 
@@ -22,9 +22,7 @@ _NEVER_THE_SAME = re.compile(
     r"|.*\.(normal|uniform|standard_normal|integers|rand.*|choice|permutation|shuffle|sample|read.*|next)"
 )
 _DEEPEST_ALIAS = 4
-_PURE_LIBRARIES = frozenset(
-    {*library.ECOSYSTEM, "numpy", "math", "functools", "operator", "typing"}
-)
+_PURE_LIBRARIES = frozenset({*ECOSYSTEM, "numpy", "math", "functools", "operator", "typing"})
 
 
 class State:
@@ -68,8 +66,8 @@ class State:
                 require(name.startswith("jax.") or not _NEVER_THE_SAME.fullmatch(name))
                 self.is_certain &= name != "print"
             elif isinstance(node, ast.Attribute) and not code.names.origin(node):
-                require(node.attr not in self._changing_attributes)
-                for method in self._methods.get(node.attr, ()):
+                require(not self._attribute_changes(node.attr))
+                for method in code.methods.get(node.attr, ()):
                     self._check_function(method)
 
     def _check_function(self, function: ast.AST) -> None:
@@ -86,10 +84,12 @@ class State:
             return
         self._seen.add(variable)
         code, value = self._code, self._code.names.value(variable)
-        require(not self.is_changed(variable))
         origin = code.names.origin(variable.reads[0]) if variable.reads else ""
+        if origin.partition(".")[0] in _PURE_LIBRARIES:
+            return
+        require(not variable.bindings or not self.is_changed(variable))
         if origin:
-            self.is_certain &= origin.partition(".")[0] in _PURE_LIBRARIES
+            self.is_certain = False
         elif not variable.bindings:
             self.is_certain &= hasattr(builtins, variable.name)
         elif isinstance(value, Function):
@@ -165,27 +165,16 @@ class State:
                 return names.of(parameters[use]) if use in parameters else None
         return None
 
-    @cached_property
-    def _methods(self) -> dict[str, list[Def]]:
-        found: dict[str, list[Def]] = {}
-        for node, parent in self._code.parents.items():
-            if isinstance(node, Def) and isinstance(parent, ast.ClassDef):
-                found.setdefault(node.name, []).append(node)
-        return found
-
-    @cached_property
-    def _changing_attributes(self) -> set[str]:
-        """The names of the attributes that something sets or changes, once its object is made."""
-        return {
-            node.attr
-            for node in ast.walk(self._code.module)
-            if isinstance(node, ast.Attribute)
-            and (not isinstance(node.ctx, ast.Load) or self._changes(node, _DEEPEST_ALIAS - 1))
+    def _attribute_changes(self, name: str) -> bool:
+        """Whether something sets or changes an attribute of that name, once its object is made."""
+        return any(
+            (not isinstance(node.ctx, ast.Load) or self._changes(node, _DEEPEST_ALIAS - 1))
             and not self._is_set_up(node)
             and not any(
                 getattr(s, "name", "") in CONSTRUCTORS for s in self._code.scopes(node)[-1:]
             )
-        }
+            for node in self._code.attributes.get(name, ())
+        )
 
 
 def _is_changing(code: Code, node: ast.Attribute | ast.Subscript) -> bool:

@@ -19,7 +19,7 @@ def render(path: str, before: bytes, after: bytes, paint: Paint) -> str:
     lines = []
     for line in difflib.unified_diff(old, new, printable(path), printable(path)):
         text, end = re.fullmatch(r"(?s)(.*?)(\r?\n)?", line).groups()  # type: ignore[union-attr]
-        shown = "".join(c if c in "\f\ufeff" else printable(c) for c in text)
+        shown = re.sub(r"[^\f\ufeff]+", lambda part: printable(part[0]), text)
         lines += [paint(_STYLES[line[0]], shown) if line[0] in _STYLES else shown]
         lines += [end or "\n\\ No newline at end of file\n"]
     return "".join(lines)

@@ -13,11 +13,21 @@ _INLINE = re.compile(r"# noqa(?::\s?(?P<codes>(?:[A-Z]+\d+(?:[,\s]+)?)+))?", re.
 _WHOLE_FILE = re.compile(r"^\s*# flake8[:=]\s*noqa(?!:\s?[A-Z]+\d)", re.IGNORECASE | re.MULTILINE)
 
 
+def may_hide(text: str, code: str) -> bool:
+    """Whether any comment in a text could hide a finding of that code."""
+    lists = (found["codes"] for found in _INLINE.finditer(text))
+    return bool(_WHOLE_FILE.search(text)) or any(_covers(codes, code) for codes in lists)
+
+
+def _covers(codes: str | None, code: str) -> bool:
+    return codes is None or code.startswith(tuple(re.findall(r"[A-Za-z]+\d+", codes)))
+
+
 class Suppressions:
     def __init__(self, text: str) -> None:
         self._text = text
         self._everything = bool(_WHOLE_FILE.search(text))
-        self.are_possible = "noqa" in text.lower()
+        self._are_possible = "noqa" in text.lower()
 
     @cached_property
     def _lines(self) -> list[str]:
@@ -38,14 +48,11 @@ class Suppressions:
         return joined
 
     def hides(self, code: str, line: int) -> bool:
-        if self._everything or not self.are_possible:
+        if self._everything or not self._are_possible:
             return self._everything
         first, last = self._joined.get(line, (line, line))
         found = _INLINE.search("\n".join(self._lines[first - 1 : last]))
-        if found is None:
-            return False
-        codes = found.group("codes")
-        return codes is None or code.startswith(tuple(re.findall(r"[A-Za-z]+\d+", codes)))
+        return found is not None and _covers(found["codes"], code)
 
     def line_for_comment(self, line: int) -> int:
         return self._joined.get(line, (line, line))[1]

@@ -37,6 +37,10 @@ class Source:
     def lines(self) -> list[str]:
         return (self.shown or self.text).split("\n")
 
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+
     def place(self, line: int) -> tuple[int | None, int]:
         """The cell, and the line within it, of a line of `text`."""
         if not self.cells:
@@ -53,7 +57,7 @@ class Source:
 
     def edit(self, start: int, end: int, text: str) -> Edit | None:
         """An edit between two offsets of `text`, unless that is not how the user wrote it there."""
-        first, last = (self.text.count("\n", 0, offset) + 1 for offset in (start, end))
+        first, last = (bisect_right(self._line_starts, offset) for offset in (start, end))
         column, end_column = (at - self.text.rfind("\n", 0, at) for at in (start, end))
         cell, line = self.place(first)
         if self.shown is not None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from jaxlint.config import Configuration
 from jaxlint.errors import UsageError
 from jaxlint.findings import Finding, Verification
-from jaxlint.linter import Result, order
+from jaxlint.result import Result, order
 from jaxlint.verify import command, observed
 from jaxlint.verify.guarded import Run, Verifier
 from jaxlint.verify.options import Options

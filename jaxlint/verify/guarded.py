@@ -12,7 +12,7 @@ from typing import NamedTuple
 from jaxlint.analysis import syntax
 from jaxlint.errors import UsageError
 from jaxlint.findings import Finding, Verification, plural
-from jaxlint.linter import display_path
+from jaxlint.result import display_path
 from jaxlint.verify import runner, verdicts
 from jaxlint.verify.options import Options
 from jaxlint.verify.plan import make_plan
@@ -21,7 +21,7 @@ from jaxlint.verify.probe.protocol import Choice, Observation, Report, Snippet
 from jaxlint.verify.progress import Progress
 from jaxlint.verify.snippets import standalone
 from jaxlint.verify.snippets.building import Builder, Entry
-from jaxlint.verify.targets import Target, text_of
+from jaxlint.verify.targets import Target
 
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _FATAL = ("timeout", "memory", "killed")
@@ -170,7 +170,7 @@ def _script(target: Target, named: Sequence[str]) -> str | None:
         candidates = sorted(target.scripts, key=lambda path: path != holder)
         return next((path for path in candidates if path in named), None)
     # With no script in sight, the file itself may still get there by a way that was not followed.
-    return holder if holder in named and _does_work(text_of(target.project, holder)) else None
+    return holder if holder in named and _does_work(target.project.text(holder)) else None
 
 
 def _does_work(text: str) -> bool:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from jaxlint import catalogue
 from jaxlint.config import Configuration
+from jaxlint.disk import Disk
 from jaxlint.findings import Finding, Related
-from jaxlint.linter import Result, display_path
 from jaxlint.project import Project
+from jaxlint.result import Result, display_path
 from jaxlint.sources.noqa import Suppressions
 from jaxlint.sources.source import Source
 from jaxlint.verify.growth import Growth
@@ -34,7 +35,7 @@ _SAME_FAULT = {
 def findings(
     growths: Sequence[Growth], result: Result, configuration: Configuration
 ) -> Iterator[Finding]:
-    project = Project(None, {})
+    project = Project(None, Disk())
     for growth in growths:
         path, line = growth.line
         source = project.source(path) or Source(path, "")

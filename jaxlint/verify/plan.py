@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from jaxlint.verify.options import Options
 from jaxlint.verify.probe.protocol import Plan, Snippet
-from jaxlint.verify.targets import Target, text_of
+from jaxlint.verify.targets import Target
 
 
 def make_plan(
@@ -19,7 +19,7 @@ def make_plan(
     per_call = {target.loop: target.per_call for target in targets if target.loop}
     loops = sorted(per_call)
     texts = {
-        path: text_of(target.project, path)
+        path: target.project.text(path)
         for target in targets
         for path in (script, target.site.path, (target.loop or target.site).path)
         if path

@@ -12,8 +12,8 @@ from jaxlint.analysis.positions import locate
 from jaxlint.checks.base import Draft
 from jaxlint.config import Configuration
 from jaxlint.findings import Finding, Measure
-from jaxlint.linter import Result
 from jaxlint.project import Project
+from jaxlint.result import Result
 from jaxlint.verify.probe.protocol import Position
 
 
@@ -52,7 +52,7 @@ def find_targets(result: Result, configuration: Configuration) -> dict[Finding, 
             wanted.setdefault((drafts[finding][1], site.path), set()).add(site.at)
     marks: dict[Site, Mark] = {}
     for (project, path), numbers in wanted.items():
-        marks.update(_marks(path, text_of(project, path), numbers))
+        marks.update(_marks(path, project.text(path), numbers))
     targets = {}
     for finding, route in routes.items():
         draft, project = drafts[finding]
@@ -116,8 +116,3 @@ def _marks(path: str, text: str, numbers: set[int]) -> Iterator[tuple[Site, Mark
         start = len(lines[span.line - 1][: span.column - 1].encode())
         end = len(lines[span.end_line - 1][: span.end_column - 1].encode())
         yield Site(path, at), Mark(path, (span.line, start, span.end_line, end))
-
-
-def text_of(project: Project, path: str) -> str:
-    source = project.source(path)
-    return source.text if source else ""

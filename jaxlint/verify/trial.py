@@ -12,7 +12,7 @@ from jaxlint.analysis import syntax
 from jaxlint.analysis.syntax import Tree
 from jaxlint.config import Configuration
 from jaxlint.findings import Edit, Finding, Rates, Trial, format_bytes
-from jaxlint.linter import Result
+from jaxlint.result import Result
 from jaxlint.sources import editing
 from jaxlint.verify import runner, verdicts, verify
 from jaxlint.verify.guarded import Run
@@ -30,7 +30,6 @@ from jaxlint.verify.probe.protocol import (
     Snippet,
 )
 from jaxlint.verify.progress import Progress
-from jaxlint.verify.targets import text_of
 
 _FEWEST_PASSES = 22
 _SHARE_TO_GO = 0.9
@@ -137,7 +136,7 @@ def _in_text(result: Result, path: str, edit: Edit) -> Edit:
 
 def _edit_plan(plan: Plan, run: Run, edits: dict[str, list[Edit]]) -> None:
     """Make it the plan of the edited program, watching its whole loop or what it still captures."""
-    texts = {path: text_of(run.target.project, path) for path in (*plan["texts"], *edits)}
+    texts = {path: run.target.project.text(path) for path in (*plan["texts"], *edits)}
     plan["texts"] = {
         path: editing.edited(text, edits.get(path, ())) for path, text in texts.items()
     }
@@ -192,7 +191,7 @@ def _kept(edits: Sequence[Edit], run: Run, path: str) -> list[Edit]:
         m for m in (run.snippet["main"], *run.snippet["modules"].values()) if m["path"] == path
     )
     lines = filling.lines_of(module, run.snippet, run.choice)
-    written = text_of(run.target.project, path).split("\n")
+    written = run.target.project.text(path).split("\n")
 
     def is_kept(edit: Edit) -> bool:
         if edit.start == edit.end and edit.column == 1:

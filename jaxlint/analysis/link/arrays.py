@@ -89,7 +89,7 @@ def derived(m: Machine, source: v.Array, place: v.Place | None = None) -> v.Arra
 
 def reach_device(m: Machine, value: v.Value, args: Args) -> None:
     """Note that JAX computes on `value`."""
-    if isinstance(value, v.Unknown | v.Const | v.Scalar):
+    if isinstance(value, (v.Unknown, v.Const, v.Scalar)):
         return
     crossings.note_capture(m, value, args)
     for part in v.parts(value, 1):
@@ -110,7 +110,7 @@ def arithmetic(
     mixed = any(isinstance(o, v.Unknown) for operand in operands for o in v.options(operand))
     if site and (on_device or (mixed and not m.eager)):
         for operand, node in zip_longest(operands, nodes):
-            where = m.site(node.at) if isinstance(node, s.Name | s.Attribute | s.Index) else site
+            where = m.site(node.at) if isinstance(node, (s.Name, s.Attribute, s.Index)) else site
             crossings.note_capture(m, operand, Args(where), s.spell(node))
     if mixed and not on_device:
         return m.unknown()
@@ -181,7 +181,7 @@ def _indexed_shape(shape: Shape, keys: list[v.Value | Bounds]) -> Shape:
     for key, size in zip(keys, shape, strict=False):
         if isinstance(key, Bounds):
             kept.append(size if key == (None, None) else None)
-        elif not isinstance(key, v.Const | v.Scalar) or key is v.NONE:
+        elif not isinstance(key, (v.Const, v.Scalar)) or key is v.NONE:
             return None
     return (*kept, *shape[len(keys) :])
 
@@ -216,7 +216,7 @@ def make(m: Machine, maker: Maker, args: Args, place: v.Place) -> v.Value:
         if cell and cell.born > m.here.activation.started:
             result.resize = v.Resize(cell, args.site, m.here.context)
         for size in dimensions:
-            loop = size.item_of if isinstance(size, v.Scalar | v.Unknown) else None
+            loop = size.item_of if isinstance(size, (v.Scalar, v.Unknown)) else None
             if loop and loop.over is not Over.STEPS:
                 loop.sweeps_shapes = True
     if place is v.Place.DEVICE:
@@ -232,7 +232,7 @@ def _dimensions(maker: Maker, args: Args) -> tuple[v.Value, ...] | None:
         if given is None:
             return (v.Const(2),) if maker.shape.keyword == "num" else ()
         items = containers.sequence(given)
-        if items is None and not isinstance(given, v.Const | v.Scalar) and not _cell(given):
+        if items is None and not isinstance(given, (v.Const, v.Scalar)) and not _cell(given):
             loop = given.item_of if isinstance(given, v.Unknown) else None
             return (given,) if loop else None
         return (given,) if items is None else items

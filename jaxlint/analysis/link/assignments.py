@@ -48,7 +48,7 @@ def _toggles(expr: s.Expr | None) -> bool:
 def run_update(m: Machine, node: s.Update) -> None:
     current, value = expressions.evaluate(m, node.target), expressions.evaluate(m, node.value)
     site = m.site(node.at)
-    if node.operator == "Add" and isinstance(value, v.Box | v.Tuple):
+    if node.operator == "Add" and isinstance(value, (v.Box, v.Tuple)):
         boxes = containers.boxes(m, current)
         for box in boxes:
             containers.extend(m, box, value, site, s.spell(node.target))
@@ -60,7 +60,7 @@ def run_update(m: Machine, node: s.Update) -> None:
 def assign(
     m: Machine, target: s.Expr, value: v.Value, site: Site, carried: frozenset[str] = frozenset()
 ) -> None:
-    if m.here.context.kind is Kind.ONCE and isinstance(target, s.Index | s.Attribute):
+    if m.here.context.kind is Kind.ONCE and isinstance(target, (s.Index, s.Attribute)):
         # What a hand-written cache stores is what it gives out from then on.
         m.lasting.update(part.born for part in v.options(value) if part.born != v.NEVER)
     if carried and not isinstance(target, s.Display):
@@ -188,7 +188,7 @@ def _changed(m: Machine, cell: v.Cell, value: v.Value) -> v.Value:
 
 def _outlive(value: v.Value) -> None:
     for part in v.parts(value, 1):
-        while isinstance(part, v.Partial | v.Transformed):
+        while isinstance(part, (v.Partial, v.Transformed)):
             part = part.func
         if isinstance(part, v.Jitted):
             part.outlives = True

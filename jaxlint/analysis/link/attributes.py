@@ -28,7 +28,7 @@ def method(m: Machine, owner: v.Value, name: str, at: int) -> v.Value:
         (owner.members or {}).get(name, owner), v.Unknown
     ):
         return v.Member(owner, name)
-    if isinstance(owner, v.Array | v.Const | v.Scalar | v.Iterable | v.Tuple):
+    if isinstance(owner, (v.Array, v.Const, v.Scalar, v.Iterable, v.Tuple)):
         return v.Member(owner, name)
     return get(m, owner, name, at)
 
@@ -60,7 +60,7 @@ def get(m: Machine, owner: v.Value, name: str, at: int = 0) -> v.Value:
             return v.join(*[get(m, o, name, at) for o in owner.options if not _is_none(o)])
         case v.Box() | v.Jitted() | v.Transformed() | v.Cached():
             return v.Member(owner, name)
-        case v.Bound() if isinstance(owner.func, v.Jitted | v.Cached):
+        case v.Bound() if isinstance(owner.func, (v.Jitted, v.Cached)):
             return v.Member(owner.func, name)
     return v.UNKNOWN
 
@@ -195,7 +195,7 @@ def enter(m: Machine, manager: v.Value, node: s.Expr) -> v.Value:
     """What `with` binds."""
     if isinstance(manager, v.Iterable) and manager.generator:
         return manager.element
-    at = node.at if isinstance(node, s.Name | s.Attribute | s.Call) else 0
+    at = node.at if isinstance(node, (s.Name, s.Attribute, s.Call)) else 0
     return special(m, manager, "__enter__", Args(m.site(at))) or manager
 
 

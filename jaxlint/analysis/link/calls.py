@@ -31,6 +31,8 @@ from jaxlint.analysis.link.machine import Activation, Args, Machine, Mode, Posit
 _CONTEXTS_PER_SITE = 8
 _TRACED_CONTEXTS_PER_SITE = 3
 _NEAR_ENTRY = 3
+_CONTEXTS_PER_HELPER = 3
+_WRAPPERS = (v.Jitted, v.Transformed)
 _DEEPEST_CALL = 60
 
 
@@ -87,7 +89,7 @@ def call_unknown(m: Machine, args: Args, name: str = "") -> v.Value:
 
 def hand_over(m: Machine, value: v.Value, args: Args, traced: bool = False) -> None:
     """Give `value` to code that is not in sight, which presumably calls or reads it."""
-    if isinstance(value, v.Unknown | v.Const | v.Scalar):
+    if isinstance(value, (v.Unknown, v.Const, v.Scalar)):
         return
     containers.note_use(m, value, v.Use.HANDED_ON)
     crossings.note_capture(m, value, args)
@@ -136,10 +138,15 @@ def _affordable(m: Machine, func: v.Func, args: Args) -> bool:
 
     A site near an entry point has an allowance for each file that leads to it, so that a shared
     helper does not run out for the last of many scripts. Deeper sites have one for all.
+    Where no loop or script is in sight, each function has a small allowance for all its sites.
     """
     here = m.here
     if m.dead:
         return False
+    if not here.in_driver and here.depth and not any(isinstance(x, _WRAPPERS) for x in args.all):
+        m.spent[func.node, here.mode] += 1
+        if m.spent[func.node, here.mode] > _CONTEXTS_PER_HELPER:
+            return False
     near = m.eager and here.depth <= _NEAR_ENTRY
     budget = (here.entry if near else None, args.site, func.node, here.mode)
     m.spent[budget] += 1
@@ -185,7 +192,7 @@ def _inherit(m: Machine, callee: Context) -> None:
 
 def _has_identity(value: v.Value, context: Context) -> bool:
     """Whether a call made `value`, so that the next call must make another."""
-    return value.born > context.started and not isinstance(value, v.Array | v.Unknown)
+    return value.born > context.started and not isinstance(value, (v.Array, v.Unknown))
 
 
 def _again(m: Machine, value: v.Value) -> v.Value:

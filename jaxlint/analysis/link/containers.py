@@ -100,7 +100,7 @@ def length(m: Machine, box: v.Box) -> v.Cell:
 
 
 def note_use(m: Machine, value: v.Value, use: v.Use) -> None:
-    if isinstance(value, v.Unknown | v.Const | v.Scalar):
+    if isinstance(value, (v.Unknown, v.Const, v.Scalar)):
         return
     for part in v.parts(value, 2):
         box = part.gathered if isinstance(part, v.Array) else part
@@ -112,7 +112,7 @@ def note_return(m: Machine, value: v.Value) -> None:
     """Mark what the running function made, and now hands to its caller."""
     started = m.here.activation.started
     for part in v.parts(value, 2):
-        while isinstance(part, v.Partial | v.Transformed):
+        while isinstance(part, (v.Partial, v.Transformed)):
             part = part.func
         box = part.gathered if isinstance(part, v.Array) else part
         if isinstance(box, v.Box) and box.born > started:
@@ -248,7 +248,7 @@ def _get_item(
     m: Machine, owner: v.Value, keys: list[v.Value | arrays.Bounds], node: s.Index
 ) -> v.Value:
     key = keys[0] if keys else v.UNKNOWN
-    if isinstance(owner, v.Array | v.Unknown):
+    if isinstance(owner, (v.Array, v.Unknown)):
         return arrays.index(m, owner, keys, node)
     args = Args(m.site(node.at), (key if isinstance(key, v.Value) else v.UNKNOWN,))
     if found := attributes.special(m, owner, "__getitem__", args):

@@ -60,7 +60,7 @@ def _decorate(m: Machine, node: s.Expr, args: Args) -> v.Value:
             return value
         known = m.behaviour(decorator.path) is not None or decorator.path in stdlib.HANDLERS
     else:
-        known = not isinstance(decorator, v.Unknown | v.Member)
+        known = not isinstance(decorator, (v.Unknown, v.Member))
     if known:
         result = calls.call(m, decorator, args)
         if any(v.underlying(o) is not v.UNKNOWN and _is_callable(o) for o in v.options(result)):
@@ -76,4 +76,4 @@ def _decorate(m: Machine, node: s.Expr, args: Args) -> v.Value:
 
 
 def _is_callable(value: v.Value) -> bool:
-    return not isinstance(value, v.Unknown | v.External | v.Const | v.Array | v.Member)
+    return not isinstance(value, (v.Unknown, v.External, v.Const, v.Array, v.Member))

@@ -20,6 +20,8 @@ from jaxlint.analysis.link import (
 )
 from jaxlint.analysis.link.machine import Args, Machine, Mode, builtin, loosened, slot
 
+_MAY_BE_DEBUGGER = (v.External, v.Either)
+
 
 def evaluate(m: Machine, node: s.Expr) -> v.Value:
     return _HANDLERS[type(node)](m, node)
@@ -32,10 +34,10 @@ def _name(m: Machine, node: s.Name) -> v.Value:
         if frame.parent:
             return v.UNKNOWN
         value = modules.starred(m, frame, node.id) or builtin(node.id) or v.UNKNOWN
-    elif m.is_reassigned(node.id, frame.path) and frame is not m.here.frame:
+    elif frame is not m.here.frame and m.is_reassigned(node.id, frame.path):
         is_switch = frame.parent is None and assignments.is_switch(value)
         value = value if is_switch else loosened(value, slot(frame, node.id).cell)
-    return _noticed(m, value, node.at)
+    return _noticed(m, value, node.at) if type(value) in _MAY_BE_DEBUGGER else value
 
 
 def _attribute(m: Machine, node: s.Attribute) -> v.Value:
@@ -44,9 +46,12 @@ def _attribute(m: Machine, node: s.Attribute) -> v.Value:
 
 def _noticed(m: Machine, value: v.Value, at: int) -> v.Value:
     """Record a mention of the debugger, which is a finding wherever it stands."""
-    for option in v.options(value):
-        if isinstance(option, v.External) and m.behaviour(option.path) is Plain.BREAKPOINT:
+    if type(value) is v.External:
+        if value.path.endswith("breakpoint") and m.behaviour(value.path) is Plain.BREAKPOINT:
             m.facts.breakpoints.append((m.site(at), m.here.context))
+    elif type(value) is v.Either:
+        for option in value.options:
+            _noticed(m, option, at)
     return value
 
 

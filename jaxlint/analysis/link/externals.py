@@ -44,7 +44,7 @@ def call(m: Machine, callee: v.External, args: Args) -> v.Value:
     place = v.Place.HOST if namespace == "numpy" else v.Place.DEVICE
     if (
         namespace == "jax"
-        and not isinstance(behaviour, Control | Compiles)
+        and not isinstance(behaviour, (Control, Compiles))
         and behaviour not in (Plain.NO_ARRAY, Maker("like"))
     ):
         for value in args.all:
@@ -172,7 +172,7 @@ def _plain(
             params = arrays.as_array(args.keywords.get("params", v.UNKNOWN))
             state.origin, state.site = params.origin if params else None, args.site
             return state
-        case Plain.BREAKPOINT if args.node and isinstance(args.node.func, s.Name | s.Attribute):
+        case Plain.BREAKPOINT if args.node and isinstance(args.node.func, (s.Name, s.Attribute)):
             written = (expr for name, expr in args.node.keywords if name != "token")
             if not all(isinstance(expr, s.Constant) for expr in written):
                 m.facts.configured_breakpoints.add(m.site(args.node.func.at))
@@ -202,7 +202,7 @@ def _convert(m: Machine, path: str, args: Args, place: v.Place) -> v.Value:
     source = arrays.as_array(args.first)
     if source is None:
         result = _gather(m, args, v.Use.STACKED, place)
-        if isinstance(args.first, v.Const | v.Scalar):
+        if isinstance(args.first, (v.Const, v.Scalar)):
             result.shape = ()
     elif place is v.Place.HOST and source.place is not v.Place.HOST:
         m.show_eager()

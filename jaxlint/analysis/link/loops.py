@@ -119,6 +119,7 @@ def _loop(
         loop.structural = bool(source and source.structural)
         loop.counts = m.eager and _repeats(m.here.frame) and not _serves_a_test(m)
         loop.counts &= not (source and source.single)
+        m.here.in_driver |= loop.counts and loop.over is Over.STEPS
         counter.changes.append(loop)
         if source and target:
             element = _drawn(m, source.element, loop, counter)
@@ -227,7 +228,7 @@ def _sequence(items: list[v.Value], over: Over | None, literal: bool) -> v.Itera
         elif kinds and all(_is_number(kind) for kind in kinds):
             whole = all(isinstance(kind, v.Const) and type(kind.value) is int for kind in kinds)
             over = Over.SIZES if whole else Over.NUMBERS
-        elif items and (literal or not any(isinstance(k, v.Unknown | v.Array) for k in kinds)):
+        elif items and (literal or not any(isinstance(k, (v.Unknown, v.Array)) for k in kinds)):
             over = Over.COLLECTION
     return v.Iterable(over or Over.UNKNOWN, element, single=literal and len(items) == 1)
 

@@ -110,6 +110,8 @@ class Position:
     """Whether this runs only once in many passes."""
     depth: int = 0
     assumed: tuple[Assumption, ...] = ()
+    in_driver: bool = False
+    """Whether this is in a step loop, under a module's top level, or under a root that loops."""
     doubtful: bool = False
     """Whether a choice that could not be told lies between here and the running function."""
 
@@ -126,6 +128,7 @@ class Position:
             self.rare,
             self.depth,
             self.assumed,
+            self.in_driver,
             self.doubtful,
         )
 
@@ -183,7 +186,7 @@ class Machine:
         return library.behaviour(path)
 
     def site(self, at: int) -> Site:
-        return Site(self.here.frame.path, at)
+        return tuple.__new__(Site, (self.here.frame.path, at))
 
     def blame(self, functions: Sequence[v.Value], site: Site) -> Site:
         """Where a fresh function is handed over: `site`, or the call of the wrapper around it."""
@@ -223,15 +226,9 @@ class Machine:
         if self.eager:
             self.here.activation.shows_eager = True
 
-    @contextmanager
-    def moved(self, to: Position | None = None) -> Iterator[Position]:
+    def moved(self, to: Position | None = None) -> _Move:
         """A position to change freely, which is dropped on the way out."""
-        outer = self.here
-        self.here = (to or outer).copy()
-        try:
-            yield self.here
-        finally:
-            self.here = outer
+        return _Move(self, (to or self.here).copy())
 
     @contextmanager
     def inside(self, kind: Kind, site: Site | None = None, name: str = "") -> Iterator[Context]:
@@ -250,7 +247,8 @@ class Machine:
         self.roots.append(context)
         self.nested_roots += 1
         try:
-            with self.moved(Position(frame, context, context, frame.path)):
+            drives = function.loops if function else eager
+            with self.moved(Position(frame, context, context, frame.path, in_driver=drives)):
                 yield context
         finally:
             self.nested_roots -= 1
@@ -285,6 +283,24 @@ class Machine:
         frame.variables[name] = value
 
 
+class _Move:
+    """A class, as this is entered too often for a generator."""
+
+    __slots__ = ("_machine", "_other")
+
+    def __init__(self, machine: Machine, position: Position) -> None:
+        self._machine = machine
+        self._other = position
+
+    def __enter__(self) -> Position:
+        machine = self._machine
+        machine.here, self._other = self._other, machine.here
+        return machine.here
+
+    def __exit__(self, *details: object) -> None:
+        self._machine.here = self._other
+
+
 def builtin(name: str) -> v.Value | None:
     return _BUILTINS.get(name)
 
@@ -299,8 +315,8 @@ def loosened(value: v.Value, cell: v.Cell) -> v.Value:
     """What is still known of a variable's value, given that something may have assigned it."""
     if isinstance(value, v.Either):
         return v.join(*(loosened(option, cell) for option in value.options))
-    if isinstance(value, v.Const) and (value.value is None or isinstance(value.value, bool | str)):
+    if isinstance(value, v.Const) and (value.value is None or isinstance(value.value, (bool, str))):
         return v.Const(value.value, certain=False)
-    if isinstance(value, v.Const | v.Scalar):
+    if isinstance(value, (v.Const, v.Scalar)):
         return v.Scalar(cell)
     return value

@@ -32,7 +32,7 @@ def call(m: Machine, member: v.Member, args: Args) -> v.Value:
     if isinstance(owner, v.Instance) and name in ("replace", "_replace"):
         changed = {**owner.attributes, **args.keywords}
         return replace(owner, attributes=changed, slots={}, twin=None, born=m.tick())
-    if isinstance(owner, v.Instance | v.External) or attributes.is_linen_method(m, name):
+    if isinstance(owner, (v.Instance, v.External)) or attributes.is_linen_method(m, name):
         return _of_network(m, owner, name, args)
     if isinstance(owner, v.Const) and name == "format":
         return v.Scalar(next((a.cell for a in args.all if isinstance(a, v.Scalar)), None))
@@ -99,7 +99,7 @@ def _of_network(m: Machine, network: v.Value, name: str, args: Args) -> v.Value:
     crossings.note_capture(m, args.first, args, as_weights=True)
     for value in args.positional[1:]:
         arrays.reach_device(m, value, args)
-    if isinstance(forward, v.Bound | v.Either):
+    if isinstance(forward, (v.Bound, v.Either)):
         calls.call(m, forward, inputs)
     return arrays.fresh(m, args.all, tree=True)
 

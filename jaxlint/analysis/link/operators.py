@@ -77,7 +77,7 @@ def truth(value: v.Value) -> bool | None:
     """Which way a test goes, if that is certain."""
     if isinstance(value, v.Const):
         return bool(value.value) if value.certain else None
-    return True if isinstance(value, v.Func | v.Jitted | v.Partial | v.Bound) else None
+    return True if isinstance(value, (v.Func, v.Jitted, v.Partial, v.Bound)) else None
 
 
 def operate(m: Machine, node: s.Operation) -> v.Value:
@@ -106,13 +106,13 @@ def operate(m: Machine, node: s.Operation) -> v.Value:
             return v.Scalar(period=every)
         case "Modulo" if _is_remainder(*operands):
             return _periodic(operands[1])
-    at = next((o.at for o in node.operands if isinstance(o, s.Name | s.Attribute | s.Call)), None)
+    at = next((o.at for o in node.operands if isinstance(o, (s.Name, s.Attribute, s.Call))), None)
     return combine(m, node.operator, operands, None if at is None else m.site(at), node.operands)
 
 
 def _is_remainder(number: v.Value, divisor: v.Value) -> bool:
     plain = v.Scalar | v.Unknown | v.External
-    return all(isinstance(o, plain | v.Const) for o in v.options(divisor)) and any(
+    return all(isinstance(o, (plain, v.Const)) for o in v.options(divisor)) and any(
         isinstance(option, plain) for option in v.options(number)
     )
 
@@ -120,7 +120,7 @@ def _is_remainder(number: v.Value, divisor: v.Value) -> bool:
 def _is_none(value: v.Value) -> bool | None:
     if isinstance(value, v.Const):
         return value.value is None if value.certain else None
-    if isinstance(value, v.Func | v.Jitted | v.Partial | v.Bound | v.Transformed):
+    if isinstance(value, (v.Func, v.Jitted, v.Partial, v.Bound, v.Transformed)):
         return False
     return None
 
@@ -139,10 +139,10 @@ def combine(
         return _fold(name, constants)
     if any(arrays.as_array(operand) for operand in operands):
         return arrays.arithmetic(m, name, operands, site, nodes)
-    if any(isinstance(operand, v.Box | v.Tuple) for operand in operands):
+    if any(isinstance(operand, (v.Box, v.Tuple)) for operand in operands):
         return containers.combine(m, name, operands)
     numbers = [operand for operand in operands if isinstance(operand, v.Scalar)]
-    if numbers and all(isinstance(o, v.Scalar | v.Const | v.Unknown) for o in operands):
+    if numbers and all(isinstance(o, (v.Scalar, v.Const, v.Unknown)) for o in operands):
         cell = _cell_of(operands) if name in _ONE_TO_ONE else None
         if name == "Power" and _is_two(operands[0]):
             cell = None  # Powers of two are few, as sizes in buckets are.
@@ -173,17 +173,17 @@ def _cell_of(values: list[v.Value]) -> v.Cell | None:
 def _fold(name: str, constants: list[v.Const]) -> v.Value:
     numbers = [constant.value for constant in constants]
     comparing = name in ("Equal", "NotEqual")
-    if name not in _FOLDS or not (comparing or all(isinstance(n, int | float) for n in numbers)):
+    if name not in _FOLDS or not (comparing or all(isinstance(n, (int, float)) for n in numbers)):
         return v.Scalar()
     exponent = numbers[-1]
-    is_huge = isinstance(exponent, int | float) and abs(exponent) > _LARGEST_EXPONENT
+    is_huge = isinstance(exponent, (int, float)) and abs(exponent) > _LARGEST_EXPONENT
     if is_huge and name in ("Power", "LeftShift"):
         return v.Scalar()
     try:
         result = _FOLDS[name](*numbers)
     except (ArithmeticError, TypeError, ValueError):
         return v.Scalar()
-    if not isinstance(result, int | float) or not abs(result) < _LARGEST_NUMBER:
+    if not isinstance(result, (int, float)) or not abs(result) < _LARGEST_NUMBER:
         return v.Scalar()
     return v.Const(result, all(constant.certain for constant in constants))
 
@@ -193,7 +193,7 @@ def note_growth(m: Machine, node: s.Assign, value: v.Value) -> None:
     call, target = node.value, s.dotted(node.targets[0])
     if not isinstance(call, s.Call) or not isinstance(value, v.Array) or not call.args:
         return
-    if not m.eager or m.here.conditional or not isinstance(call.func, s.Name | s.Attribute):
+    if not m.eager or m.here.conditional or not isinstance(call.func, (s.Name, s.Attribute)):
         return
     first = call.args[0]
     appends = s.spell(call.func).endswith("append")

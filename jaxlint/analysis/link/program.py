@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import partial
 
 from jaxlint.analysis import graph, vocabulary
@@ -14,8 +14,13 @@ from jaxlint.analysis.link.machine import Machine, Sources
 from jaxlint.analysis.parsing import recursion_limit
 
 
-def link(paths: Iterable[str], sources: Sources, declared: Declared) -> Facts:
-    """Gather the facts of the files at `paths`, and of whatever they import from `sources`."""
+def link(
+    paths: Iterable[str], sources: Sources, declared: Declared, entered: Container[str] | None
+) -> Facts:
+    """Gather the facts of the files at `paths`, and of whatever they import from `sources`.
+
+    With `entered`, only the functions of those files are entry points.
+    """
     m = Machine(sources, declared)
     with recursion_limit():
         for path in sorted(paths):
@@ -31,7 +36,7 @@ def link(paths: Iterable[str], sources: Sources, declared: Declared) -> Facts:
                 )
             else:
                 func = m.functions.popleft()
-                if func.node not in m.activated:
+                if func.node not in m.activated and (entered is None or func.frame.path in entered):
                     _guarded(m, func.frame.path, partial(_enter, m, func))
     graph.settle(m.roots)
     return m.facts

@@ -82,7 +82,7 @@ def _next(m: Machine, args: Args) -> v.Value:
     element = _iterated(m, args).element
     if isinstance(element, v.Array):
         return arrays.derived(m, element)
-    return m.unknown() if isinstance(element, v.Unknown | v.Scalar) else element
+    return m.unknown() if isinstance(element, (v.Unknown, v.Scalar)) else element
 
 
 @_handles("map")
@@ -159,7 +159,7 @@ def _float(m: Machine, args: Args) -> v.Value:
     if arrays.as_array(args.first):
         m.show_eager()
         return arrays.measured(m)
-    return args.first if isinstance(args.first, v.Const | v.Scalar) else v.Scalar()
+    return args.first if isinstance(args.first, (v.Const, v.Scalar)) else v.Scalar()
 
 
 @_handles("int", "bool")

@@ -34,7 +34,7 @@ def _novelties(m: Machine, wrapper: v.Jitted) -> list[Novelty]:
         return [Novelty("wrapper", wrapper.born)]
     if wrapper.jit.cache == "equality":
         return list(keys.of_tree(m, function, filters=True))
-    if isinstance(function, v.Bound | v.Member) and wrapper.jit.keeps:
+    if isinstance(function, (v.Bound, v.Member)) and wrapper.jit.keeps:
         # The cache keeps the first bound method alive, and later ones are equal to it.
         return list(keys.of_static(m, function))
     if isinstance(function, v.Bound) and isinstance(function.receiver, v.Instance):
@@ -52,7 +52,7 @@ def _static_arguments(behaviour: Jit, args: Args) -> frozenset[int | str] | None
         for item in (given,) if items is None else items:
             if not isinstance(item, v.Const):
                 return None
-            if isinstance(item.value, int | str):
+            if isinstance(item.value, (int, str)):
                 found.add(item.value)
     return None if args.open else frozenset(found)
 
@@ -151,7 +151,7 @@ def _parameter_names(function: v.Value) -> list[str]:
         return _parameter_names(function.func)[1:]
     if isinstance(function, v.Partial):
         return _parameter_names(function.func)[len(function.args) :]
-    if isinstance(function, v.Transformed | v.Jitted | v.Opaque):
+    if isinstance(function, (v.Transformed, v.Jitted, v.Opaque)):
         return _parameter_names(function.func)
     return []
 
@@ -169,7 +169,7 @@ def _output(m: Machine, leaf: v.Value, compiled: bool = False, batched: bool = F
         result = arrays.fresh(m, (), None if batched else leaf.shape, tree=leaf.tree)
         result.itemsize, result.origin, result.site = leaf.itemsize, leaf.origin, leaf.site
         compiled |= leaf.compiled
-    elif isinstance(leaf, v.Unknown | v.External | v.Scalar) or (
+    elif isinstance(leaf, (v.Unknown, v.External, v.Scalar)) or (
         isinstance(leaf, v.Instance) and compiled
     ):
         result = arrays.fresh(m, (), tree=True)

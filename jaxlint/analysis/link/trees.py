@@ -31,11 +31,11 @@ def as_tracer(m: Machine, value: v.Value, trace: Context, inside_tree: bool = Fa
         if isinstance(part, v.Partial):
             held = tuple(as_tracer(m, arg, trace, True) for arg in part.args)
             return v.Partial(part.func, held, {}, part.pytree, born=m.tick())
-        if isinstance(part, v.Unknown | v.External) and inside_tree:
+        if isinstance(part, (v.Unknown, v.External)) and inside_tree:
             return v.UNKNOWN
-        if isinstance(part, v.Unknown | v.External):
+        if isinstance(part, (v.Unknown, v.External)):
             return v.Array(tree=True, trace=trace, born=m.tick())
-        if isinstance(part, v.Const | v.Scalar) and part is not v.NONE and not inside_tree:
+        if isinstance(part, (v.Const, v.Scalar)) and part is not v.NONE and not inside_tree:
             return v.Array(shape=(), trace=trace, born=m.tick())
         return part
 
@@ -55,7 +55,7 @@ def map_leaves(
         return map_leaves(m, value, function, records, depth - 1)
 
     is_record = records and isinstance(tree, v.Instance) and Trait.RECORD in tree.cls.traits
-    if not isinstance(tree, v.Tuple | v.Box | v.Either) and not is_record:
+    if not isinstance(tree, (v.Tuple, v.Box, v.Either)) and not is_record:
         return function(tree)
     if depth == 0 or (isinstance(tree, v.Box) and len(tree.entries) > _WIDEST_TREE):
         return function(v.UNKNOWN)

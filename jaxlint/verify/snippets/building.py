@@ -17,7 +17,7 @@ from jaxlint.verify.snippets.driver import Driver, Link
 from jaxlint.verify.snippets.imports import Imports, is_package
 from jaxlint.verify.snippets.slicing import Slice
 from jaxlint.verify.snippets.usage import Inventor
-from jaxlint.verify.targets import Mark, Target, text_of
+from jaxlint.verify.targets import Mark, Target
 
 _PASSES = 30
 _PASSES_TO_SEE_A_DRAIN = 1000
@@ -43,7 +43,7 @@ class Entry:
 class Builder:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._tree = cache(lambda path: Tree(path, text_of(project, path)))
+        self._tree = cache(lambda path: Tree(path, project.text(path)))
 
     def entries(self, target: Target) -> list[tuple[Entry, Target]]:
         """The ways in to try, outermost first, each with what to measure by that way."""

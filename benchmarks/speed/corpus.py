@@ -1,0 +1,144 @@
+"""Time jaxlint beside flake8, pyflakes and a bare libcst parse, as ratios in one run.
+
+FOLDER holds the pinned libraries: pip install --no-deps --target FOLDER -r requirements.txt
+"""
+
+import argparse
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+from pathlib import Path
+
+_PACKAGES = ("equinox", "flax", "numpyro", "optax")
+_PARSE = """\
+import libcst, pathlib
+for path in pathlib.Path().rglob("*.py"):
+    libcst.parse_module(path.read_bytes())
+"""
+_JAXLINT = ("-m", "jaxlint")
+_FLAKE8_ALONE = """\
+import sys
+from flake8.main import cli
+from flake8.plugins import finder
+found = finder.find_plugins
+finder.find_plugins = lambda *args: [p for p in found(*args) if p.package in {kept}]
+sys.exit(cli.main())
+"""
+_OWN_CHECKS = ("flake8", "pycodestyle", "pyflakes", "mccabe")
+_EDITED_FILES = 9
+
+
+class Bench:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.peak = 0
+
+    def seconds(self, *arguments: str, cores: int = 2, repeats: int = 1) -> float:
+        """The median time of a Python command. `peak` becomes its largest process, in bytes."""
+        chosen, times = sorted(os.sched_getaffinity(0))[:cores], []
+        for _ in range(repeats):
+            start = time.perf_counter()
+            child = subprocess.Popen(
+                [sys.executable, "-P", *arguments],
+                cwd=self.folder,
+                stdout=subprocess.DEVNULL,
+                preexec_fn=lambda: os.sched_setaffinity(0, chosen),
+            )
+            _, status, usage = os.wait4(child.pid, 0)
+            times.append(time.perf_counter() - start)
+            self.peak = usage.ru_maxrss << 10
+            if os.waitstatus_to_exitcode(status) not in (0, 1):
+                sys.exit(f"{arguments} failed")
+        return statistics.median(times)
+
+    def cold(self, cores: int) -> float:
+        """With an empty cache, which the run fills."""
+        shutil.rmtree(os.environ["JAXLINT_CACHE_DIR"], ignore_errors=True)
+        return self.seconds(*_JAXLINT, cores=cores)
+
+    def flake8(self, path: str, with_plugin: bool, repeats: int = 1) -> float:
+        program = _FLAKE8_ALONE.format(kept=_OWN_CHECKS + ("jaxlint",) * with_plugin)
+        return self.seconds("-c", program, "--jobs=2", path, repeats=repeats)
+
+
+def row(run: str, ours: float, theirs: float, other: str, target: float | None) -> None:
+    goal = f"at most {target:g}" if target else ""
+    print(
+        f"| {run} | {ours:.2f} s | {other}, {theirs:.2f} s | {ours / theirs:.2f} | {goal} |",
+        flush=True,
+    )
+
+
+def lay_out(source: Path, folder: Path, suffix: str = "") -> None:
+    """Copy the libraries. With a suffix they get other names, and import each other by those."""
+    own_name = re.compile(rb"\b(%b)\b" % "|".join(_PACKAGES).encode())
+    for package in _PACKAGES:
+        for file in (source / package).rglob("*.py"):
+            copy = folder / (package + suffix) / file.relative_to(source / package)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(own_name.sub(rb"\g<1>" + suffix.encode(), file.read_bytes()))
+    (folder / "pyproject.toml").touch()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--no-tenfold", action="store_true", help="leave out the slowest row")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["JAXLINT_CACHE_DIR"] = os.path.join(scratch, "cache")
+        bench = Bench(Path(scratch, "corpus"))
+        lay_out(options.folder, bench.folder)
+        print("| Run | jaxlint | Against | Ratio | Target |\n|---|---|---|---|---|")
+        pyflakes = bench.seconds("-m", "pyflakes", ".")
+        row("cold, one core", bench.cold(1), bench.seconds("-c", _PARSE), "a bare libcst parse", 2)
+        cold = bench.cold(2)
+        row("cold, two cores", cold, bench.flake8(".", False), "flake8 on two cores", 1)
+        row("warm", bench.seconds(*_JAXLINT, repeats=5), pyflakes, "pyflakes", 0.2)
+        edits = sorted(_edited(bench))
+        row(
+            "one file edited and named, median of 9",
+            edits[len(edits) // 2],
+            pyflakes,
+            "pyflakes",
+            0.5,
+        )
+        row("the slowest of those", edits[-1], pyflakes, "pyflakes", 0.5)
+        _plugin(bench)
+        if not options.no_tenfold:
+            for number in range(1, 10):
+                lay_out(options.folder, bench.folder, str(number))
+            row("ten times the corpus, cold", bench.cold(2), cold, "the corpus once", 12)
+            print(f"Its largest process took {bench.peak / 2**30:.2f} GiB.")
+
+
+def _edited(bench: Bench) -> list[float]:
+    """Files at even steps through the corpus each get a new function, with a loop."""
+    files = sorted(p for p in bench.folder.rglob("*.py") if b"import jax" in p.read_bytes())
+    times = []
+    for file in files[len(files) // 18 :: len(files) // _EDITED_FILES][:_EDITED_FILES]:
+        with file.open("a") as stream:
+            stream.write("\n\ndef added(xs):\n  for x in xs:\n    print(x)\n")
+        times.append(bench.seconds(*_JAXLINT, str(file)))
+    return times
+
+
+def _plugin(bench: Bench) -> None:
+    texts = {path: path.read_text() for path in sorted(bench.folder.rglob("*.py"))}
+    with_jax = [path for path, text in texts.items() if "import jax" in text]
+    plain = Path(shutil.copy(textwrap.__file__, bench.folder.parent / "plain.py"))
+    typical = min(with_jax, key=lambda path: abs(texts[path].count("\n") - 500))
+    for name, file, target in (("500 lines of JAX", typical, 3.5), ("no JAX", plain, 1.15)):
+        pairs = [(bench.flake8(str(file), True), bench.flake8(str(file), False)) for _ in range(9)]
+        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+        row(f"flake8 with the plugin, {name}", ours, theirs, "flake8 alone", target)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""What a run of the linter gives, and its form in the cache."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from jaxlint.findings import Edit, Finding, Fix, Related
+from jaxlint.sources.source import Source
+
+if TYPE_CHECKING:
+    from jaxlint.checks.base import Draft
+    from jaxlint.project import Project
+
+
+@dataclass
+class Result:
+    findings: list[Finding] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """The absolute paths of the files that were asked for."""
+    opt_in: int = 0
+    """How many more findings `--extend-select JXL9` would show."""
+    sources: dict[str, Source] = field(default_factory=dict)
+    """The files that findings lie in or point to, by absolute path."""
+    failed: bool = False
+    """Whether jaxlint itself failed on some file, or could measure nothing of a command."""
+    notes: list[str] = field(default_factory=list)
+    drafts: dict[Finding, tuple[Draft, Project]] = field(default_factory=dict)
+    """What lies behind each finding, for `--verify` and `--fix`."""
+    is_repeatable: bool = True
+    """Whether the same files would give it again."""
+
+    def add(self, other: Result) -> None:
+        self.findings += other.findings
+        self.opt_in += other.opt_in
+        self.sources |= other.sources
+        self.failed |= other.failed
+        self.drafts |= other.drafts
+
+
+def encode(result: Result, **more: object) -> bytes:
+    findings = [asdict(finding) for finding in result.findings]
+    return json.dumps({"findings": findings, "opt_in": result.opt_in, **more}).encode()
+
+
+def decode(stored: dict[str, Any]) -> Result:
+    return Result([_finding(**fields) for fields in stored["findings"]], opt_in=stored["opt_in"])
+
+
+def _finding(related: list[dict[str, Any]], fix: dict[str, Any] | None, **fields: Any) -> Finding:
+    edits = tuple(Edit(**edit) for edit in fix["edits"]) if fix else ()
+    return Finding(
+        **fields,
+        related=tuple(Related(**one) for one in related),
+        fix=Fix(fix["applicability"], fix["message"], edits) if fix else None,
+    )
+
+
+def order(finding: Finding) -> tuple[str, int, int, int, str]:
+    return finding.path, finding.cell or 0, finding.line, finding.column, finding.code
+
+
+def display_path(path: str) -> str:
+    try:
+        return os.path.relpath(path)
+    except ValueError:  # It is on another drive.
+        return path

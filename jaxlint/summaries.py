@@ -1,0 +1,102 @@
+"""Get each file's summary: from the cache, from a worker, or by parsing it here."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Collection
+
+from jaxlint import workers
+from jaxlint.analysis import encoding, limits, parsing
+from jaxlint.analysis.positions import locate
+from jaxlint.analysis.summary import Summary
+from jaxlint.cache import Cache
+from jaxlint.errors import InternalError, SourceError
+from jaxlint.findings import Span
+
+_WORTH_WORKERS = 300_000
+"""Below so many characters to parse, starting workers saves nothing."""
+
+Outcome = Summary | SourceError | None
+"""None is for a file whose syntax is all that had to be checked."""
+
+
+class Summaries:
+    def __init__(self, text_of: Callable[[str], str], cache: Cache, in_parallel: bool) -> None:
+        self._text_of = text_of
+        self._cache = cache
+        self._in_parallel = in_parallel
+        self._ready: dict[tuple[str, bool], bytes | SourceError] = {}
+
+    def get(self, path: str, whole: bool) -> Outcome:
+        """Without `whole`, only the syntax is checked."""
+        text = self._text_of(path)
+        if found := self._ready.pop((path, whole), None) or self._stored(text, whole):
+            return encoding.decode(found) if isinstance(found, bytes) else found
+        outcome = _outcome(text, whole)
+        if self._cache.folder and not isinstance(outcome, InternalError):
+            self._cache.put(encoding.encode(outcome), str(whole), text)
+        return outcome
+
+    def positions(self, path: str, numbers: Collection[int]) -> dict[int, Span]:
+        text, key = self._text_of(path), str(sorted(numbers))
+        if stored := self._cache.get(key, text):
+            return {at: Span(*span) for at, span in json.loads(stored)}
+        spans = locate(text, numbers)
+        self._cache.put(json.dumps(list(spans.items())).encode(), key, text)
+        return spans
+
+    def _stored(self, text: str, whole: bool) -> bytes | None:
+        return self._cache.get(str(whole), text)
+
+    def prepare(self, whole: Collection[str], syntax_only: Collection[str]) -> None:
+        """Have workers do the files that are not in the cache, if that is worth it."""
+        if not self._in_parallel or workers.cores() < 2:
+            return
+        sizes = {}
+        for path in (*whole, *syntax_only):
+            text = self._text_of(path)
+            if stored := self._stored(text, path in whole):
+                self._ready[path, path in whole] = stored
+            else:
+                sizes[path] = len(text) if path in whole else len(text) // 5
+        if sum(sizes.values()) < _WORTH_WORKERS or len(sizes) < 2:
+            return
+        if not sizes.keys().isdisjoint(whole):
+            import jaxlint.analysis.lower  # noqa: F401  (once here, and not in each worker)
+
+        def job(path: str) -> bytes:
+            outcome = _outcome(self._text_of(path), path in whole)
+            if isinstance(outcome, InternalError):
+                return b""
+            data = encoding.encode(outcome)
+            self._cache.put(data, str(path in whole), self._text_of(path))
+            return data
+
+        largest_first = sorted(sizes, key=lambda path: -sizes[path])
+        for path, data in workers.run(job, largest_first, workers.cores()):
+            if data != b"":
+                self._ready[path, path in whole] = data or _Lost()
+
+
+class _Lost(SourceError):
+    is_passing = True
+
+    def __init__(self) -> None:
+        super().__init__("the process that parsed it died or hung, perhaps for lack of memory")
+
+
+def _outcome(text: str, whole: bool) -> Outcome:
+    try:
+        if not whole:
+            parsing.check_syntax(text)
+            return None
+        from jaxlint.analysis.lower import lower
+
+        with parsing.recursion_limit():
+            return lower(parsing.parse(text))[0]
+    except SourceError as error:
+        return error
+    except RecursionError:
+        return SourceError(limits.TOO_DEEP)
+    except Exception as error:
+        return InternalError(error)

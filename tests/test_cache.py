@@ -1,0 +1,154 @@
+"""A cached run always equals an uncached one, and workers change nothing either."""
+
+import os
+import random
+import subprocess
+import sys
+
+import pytest
+from generated import program
+from support import FIXTURES, FRESH_JIT, run, write
+
+from jaxlint import focus, summaries, workers
+
+HELPER = "import jax\ndef smooth(x):\n    return jax.jit(lambda x: x)(x)\n"
+FILES = {
+    "lib.py": HELPER,
+    "train.py": "import lib, extra\nfor i in range(9):\n    lib.smooth(i), extra.smooth(i)\n",
+    ".gitignore": "extra.py\n",
+}
+CHANGES = {
+    "an edit of the same size": lambda p: write(p, {"lib.py": HELPER.replace("jit", "jat")}),
+    "a noqa": lambda p: write(p, {"lib.py": HELPER[:-1] + "  # noqa\n"}),
+    "a rename": lambda p: (p / "lib.py").rename(p / "other.py"),
+    "a deletion": lambda p: (p / "lib.py").unlink(),
+    "an ignored file that appears": lambda p: write(p, {"extra.py": HELPER}),
+    "a package that hides a module": lambda p: write(p, {"lib/__init__.py": ""}),
+    "a setting": lambda p: write(p, {"pyproject.toml": "[tool.jaxlint]\nignore = ['JXL101']"}),
+}
+
+
+@pytest.fixture
+def cached(project, command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+
+    def lint(*args):
+        outcome = command("--cache-dir", folder, *args)
+        assert outcome == command("--no-cache", *args)
+        return outcome
+
+    lint.folder = folder
+    write(project, FILES)
+    return lint
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_change_to_another_file_is_seen(project, cached, change):
+    before = cached("train.py")
+    assert cached("train.py") == before
+    change(project)
+    assert cached("train.py") != before
+
+
+def test_every_fixture_survives_the_cache(project, cached):
+    write(project, {f"{p.parent.name}/{p.name}": p.read_bytes() for p in FIXTURES.glob("*/*.py")})
+    for flags in (["--select=ALL"], ["--output-format=json"], ["--output-format=json"]):
+        assert cached(*flags)[0] == 1
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:-1] + b"!"]
+)
+def test_a_damaged_entry_is_a_miss(cached, damage):
+    cached()
+    for entry in cached.folder.iterdir():
+        entry.write_bytes(damage(entry.read_bytes()))
+    assert cached()[0] == 1
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(project, command):
+    write(project, {"a.py": FRESH_JIT, "file": ""})
+    assert command("--cache-dir", "file/cache") == command("--no-cache")
+
+
+def test_concurrent_runs_agree_and_a_warm_one_does_not_import_libcst(project, cached):
+    flags = ["-m", "jaxlint", "--cache-dir", cached.folder]
+    runs = [subprocess.Popen([sys.executable, *flags], stdout=subprocess.PIPE) for _ in range(3)]
+    [report] = {process.communicate()[0] for process in runs}
+    warm = subprocess.run([sys.executable, "-X", "importtime", *flags], capture_output=True)
+    assert (warm.stdout, b"libcst" in warm.stderr) == (report, False)
+
+
+@pytest.fixture
+def many_files(project, monkeypatch):
+    write(project, {f"p{seed}.py": program(random.Random(seed)) for seed in range(8)})
+    monkeypatch.setattr(summaries, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(workers, "cores", lambda: 3)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_workers_give_the_same_findings(command, many_files, monkeypatch):
+    parallel = command("--no-cache")
+    monkeypatch.setattr(workers, "cores", lambda: 1)
+    assert parallel == command("--no-cache")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(("fault", "status"), [(lambda: os._exit(9), 1), (lambda: 1 / 0, 2)])
+def test_a_dead_worker_or_an_internal_error_costs_one_file(
+    project, command, many_files, monkeypatch, fault, status
+):
+    write(project, {"bad.py": f"import jax  # poison {status}\n"})
+    expected, parse = command("--no-cache", "--output-format=concise")[1], summaries.parsing.parse
+    with monkeypatch.context() as patch:
+        patch.setattr(summaries.parsing, "parse", lambda t: fault() if "poison" in t else parse(t))
+        failed, out, _ = command("--output-format=concise")
+    assert (failed, out.startswith("bad.py:1:1: JXL001")) == (status, True)
+    assert out.splitlines()[1:-1] == expected.splitlines()[:-1]
+    assert command("--output-format=concise")[1] == expected
+
+
+def test_a_named_file_of_a_large_project_gets_the_findings_of_the_whole(
+    project, reported, monkeypatch
+):
+    files = {
+        "pkg/__init__.py": "from .ops import smooth, scanned\n",
+        "pkg/ops.py": HELPER + "def scanned(x):\n    while x:\n        jax.lax.map(abs, x)\n",
+        "pkg/mid.py": "from pkg import smooth\ndef step(x):\n    return smooth(x)\n",
+        "pkg/base.py": """\
+            import jax
+            class Base:
+                def fit(self):
+                    while print():
+                        self.step()
+            """,
+        "child.py": """\
+            import jax
+            from pkg.base import Base
+            class Child(Base):
+                def step(self):
+                    jax.jit(lambda: 0)()
+            """,
+        "train.py": """\
+            import jax, pkg
+            from pkg.mid import step
+            def main(x):
+                jax.jit(pkg.scanned)(x)
+                while x:
+                    step(x)
+            """,
+    }
+    write(project, files)
+    whole = {name: reported("--no-cache", name) for name in files}
+    monkeypatch.setattr(focus, "_SMALL_PROJECT", 0)
+    assert {name: reported("--no-cache", name) for name in files} == whole
+    assert (whole["pkg/ops.py"], whole["child.py"]) == (
+        ["pkg/ops.py:3 JXL101"],
+        ["child.py:5 JXL101"],
+    )
+
+
+def test_a_file_with_no_jax_costs_flake8_no_import(project):
+    write(project, {"a.py": "x = 1\n"})
+    done = run("flake8", "a.py", cwd=project, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "jaxlint.ecosystem" in done.stderr and "jaxlint.linter" not in done.stderr
