@@ -43,9 +43,7 @@ def main() -> int:
                         print(name, names, json.dumps(notes), flush=True)
     for code in sorted(found):
         print(f"{code}: {fixable[code]} of {found[code]} have a fix")
-    print(
-        f"All: {fixable.total()} of {found.total()}. {changed} files changed, {faults} with a fault."
-    )
+    print(f"All: {fixable.total()} of {found.total()}. {changed} files changed, {faults} faulty.")
     return int(faults > 0)
 
 

@@ -30,6 +30,7 @@ from jaxlint.analysis.link.machine import Activation, Args, Machine, Mode, Posit
 
 _CONTEXTS_PER_SITE = 8
 _TRACED_CONTEXTS_PER_SITE = 3
+_DEEP_CONTEXTS_PER_FUNCTION = 8
 _NEAR_ENTRY = 3
 _CONTEXTS_PER_HELPER = 3
 _WRAPPERS = (v.Jitted, v.Transformed)
@@ -150,7 +151,12 @@ def _affordable(m: Machine, func: v.Func, args: Args) -> bool:
     near = m.eager and here.depth <= _NEAR_ENTRY
     budget = (here.entry if near else None, args.site, func.node, here.mode)
     m.spent[budget] += 1
-    return m.spent[budget] <= (_CONTEXTS_PER_SITE if m.eager else _TRACED_CONTEXTS_PER_SITE)
+    if m.spent[budget] > (_CONTEXTS_PER_SITE if m.eager else _TRACED_CONTEXTS_PER_SITE):
+        return False
+    # Otherwise the work would grow with a function's callers times its callees.
+    deep = (here.entry, func.node, here.mode)
+    m.spent[deep] += here.depth > _NEAR_ENTRY
+    return here.depth <= _NEAR_ENTRY or m.spent[deep] <= _DEEP_CONTEXTS_PER_FUNCTION
 
 
 def _activate(
