@@ -170,6 +170,7 @@ def test_only_a_fix_that_is_measured_to_help_is_written(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.each_jax
 def test_fixes_are_tried_on_snippets_captures_and_pins(tmp_path):
     script = """\
         import jax, jax.numpy as jnp

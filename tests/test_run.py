@@ -57,6 +57,7 @@ def is_running(pid):
 
 
 @pytest.mark.parametrize("twin", ["bad", pytest.param("good", marks=slow)])
+@pytest.mark.each_jax
 def test_ever_new_shapes_are_found_by_running(tmp_path, twin):
     text = (FIXTURES / f"JXL131/ragged_calculator_{twin}.py").read_text()
     done, findings = measure(tmp_path, {"a.py": text}, f"{PYTHON} a.py")
@@ -167,6 +168,7 @@ def test_not_even_a_daemon_outlives_jaxlint(tmp_path, killed):
 
 
 @slow
+@pytest.mark.each_jax
 def test_warm_ups_buckets_buffers_and_explained_growth_are_not_jxl131(tmp_path):
     script = """\
         import collections, time
@@ -200,6 +202,7 @@ def test_host_memory_alone_is_reported_as_just_that(tmp_path):
 
 
 @slow
+@pytest.mark.each_jax
 def test_distributed_processes_are_merged(tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))

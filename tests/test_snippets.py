@@ -46,6 +46,7 @@ def run_alone(snippet, folder):
     return done.stdout.splitlines()[-1]
 
 
+@pytest.mark.each_jax
 def test_a_function_that_nothing_calls_gets_made_up_inputs(tmp_path):
     _, [result] = verify(tmp_path, TRAIN)
     assert (result["verdict"], result["inputs"]) == ("leaks", "synthesised")
@@ -78,6 +79,7 @@ def test_bytes_follow_annotations_defaults_and_call_sites(tmp_path):
     assert [r["per_iteration"]["array_bytes"] for r in results] == [1600, 6400, 25600]
 
 
+@pytest.mark.each_jax
 def test_a_chain_across_files_is_kept_as_one_script(tmp_path):
     files = {
         "work/pkg/__init__.py": "import absent_module\nfrom .ops import smooth\n",

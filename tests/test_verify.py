@@ -53,6 +53,7 @@ def test_bad_fixtures_are_confirmed(tmp_path, name):
     assert name not in pinned or results[0]["retained_bytes"] == pinned[name]
 
 
+@pytest.mark.each_jax
 def test_growth_is_attributed_to_each_site_of_one_loop(tmp_path):
     script = """\
         import itertools, sys
@@ -291,6 +292,7 @@ def test_a_measured_loop_still_does_its_work_for_the_rest(tmp_path):
     assert "before the script ended" in results[-1]["reason"]
 
 
+@pytest.mark.each_jax
 def test_a_capture_is_sized_however_it_is_called(tmp_path):
     script = """\
         import jax, jax.numpy as jnp
@@ -314,6 +316,7 @@ def test_a_jax_that_cannot_be_imported_counts_as_none(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.each_jax
 def test_tracers_and_caches_are_judged_site_by_site(tmp_path):
     script = """\
         import functools, jax, jax.numpy as jnp
