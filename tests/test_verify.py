@@ -5,9 +5,12 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from support import FIXTURES, FRESH_JIT, run, verify, write
+
+from jaxlint.verify.runner import LAUNCHER
 
 CONFIRMED = {
     "JXL101/factory_pair_bad.py": ["recompiles"] * 2,
@@ -353,3 +356,19 @@ def test_tracers_and_caches_are_judged_site_by_site(tmp_path):
         16,
         "executables",
     )
+
+
+def test_the_probe_loads_and_guards_on_the_oldest_python(tmp_path):
+    root = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    python = next(root.glob("versions/3.9*/bin/python"), None)
+    if python is None:
+        pytest.skip("there is no Python 3.9")
+    write(tmp_path, {"work/file": "precious", "scratch/plan": ""})
+    script = f"""if True:
+        import runpy
+        load = runpy.run_path({LAUNCHER!r})["load"]
+        load("main"), load("attach"), load("guard").install({str(tmp_path / "scratch")!r}, "/", [])
+        open("file", "w").write("overwritten")
+        """
+    done = subprocess.run([python, "-B", "-c", script], cwd=tmp_path / "work", capture_output=True)
+    assert (done.stderr, (tmp_path / "work/file").read_text()) == (b"", "precious")

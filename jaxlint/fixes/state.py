@@ -36,12 +36,8 @@ class State:
         self._seen: set[object] = set()
 
     def is_rebound(self, variable: Variable) -> bool:
-        return (
-            len(variable.bindings) > 1 and not all(map(self._is_set_up, variable.bindings))
-        ) or any(
-            self._is_in_a_loop(binding) and not self._is_set_up(binding)
-            for binding in variable.bindings
-        )
+        late = [binding for binding in variable.bindings if not self._is_set_up(binding)]
+        return bool(late) and (len(variable.bindings) > 1 or self._is_in_a_loop(late[0]))
 
     def _is_in_a_loop(self, node: ast.AST) -> bool:
         return any(

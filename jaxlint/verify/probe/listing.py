@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Self
+from typing import Any
 
 
 class Entry:
@@ -37,13 +37,13 @@ class Listing:
     def __init__(self, folder: Any) -> None:
         self._entries = iter([Entry(folder, name) for name in os.listdir(folder)])
 
-    def __iter__(self) -> Self:
+    def __iter__(self) -> Listing:
         return self
 
     def __next__(self) -> Entry:
         return next(self._entries)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> Listing:
         return self
 
     def __exit__(self, *_: object) -> None:

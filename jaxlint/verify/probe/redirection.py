@@ -36,6 +36,16 @@ def located(path: Any, directory: int | None = None) -> str | None:
         return os.path.join(os.fsdecode(found.rstrip(b"\0")), text)
 
 
+class _Unbinding:
+    """Like a builtin, and unlike a function, this does not bind when a class stores it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+
 class Redirection:
     def __init__(self, shadow: Shadow) -> None:
         self._shadow = shadow
@@ -78,8 +88,7 @@ class Redirection:
                 return original(*args, **kwargs)
             return replacement(original, *args, **kwargs)
 
-        # Like the builtin, a static method does not bind when a class stores it.
-        setattr(module, name, staticmethod(functools.wraps(original)(patched)))
+        setattr(module, name, functools.wraps(original)(_Unbinding(patched)))
         for support in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
             if original in support:
                 support.add(getattr(module, name))
