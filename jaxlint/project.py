@@ -63,9 +63,9 @@ class Project:
         return read_source(path, content)
 
     def is_used_elsewhere(self, path: str, word: str) -> bool:
-        """Whether a file that has been read, other than `path`, has that word in it."""
-        others = (source.text for name, source in self._sources.items() if source and name != path)
-        return any(re.search(rf"\b{word}\b", text) for text in others)
+        """Whether another file that has been read may take that name from the one at `path`."""
+        others = self.importers(list(self._sources))(path) - {path}
+        return any(re.search(rf"\b{word}\b", self.text(other)) for other in others)
 
     def check_syntax(self, path: str) -> None:
         """Note an error in a file that does not have to be summarised."""

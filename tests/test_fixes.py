@@ -149,6 +149,58 @@ CASES = {
         """,
     ),
     "a draw": (None, LOOP + "    x = jax.jit(lambda v: v + random.random())(x)"),
+    "a draw in a method": (
+        None,
+        "class Noise:\n    def __call__(self):\n        return random.random()\nnoise = Noise()\n"
+        + (LOOP + "    x = jax.jit(lambda v: v + noise())(x)"),
+    ),
+    "a generator": (
+        None,
+        "r = np.random.default_rng()\n" + LOOP + "    x = jax.jit(lambda v: v + r.gamma(1))(x)",
+    ),
+    "a file": (None, LOOP + "    x = jax.jit(lambda v: v + np.load('latest.npy'))(x)"),
+    "a view that changes": (
+        None,
+        "w = np.ones(3)\nh = w[:2]\n" + LOOP + "    h += 1\n    x = jax.jit(lambda v: v * w)(x)",
+    ),
+    "items that change": (
+        None,
+        "ws = [[1]]\n"
+        + (
+            LOOP + "    for w in ws:\n        w[0] += 1\n    x = jax.jit(lambda v: v * ws[0][0])(x)"
+        ),
+    ),
+    "a power": (None, LOOP + "    x = jax.jit(lambda v: v * 10**-i)(x)"),
+    "a caller that gets to run": (
+        "unsafe",
+        "def f(x, c):\n    for i in range(PASSES):\n        yield jax.jit(lambda v: v * c[0])(x)\n"
+        "x = sum(f(x, [2]))",
+    ),
+    "an import that may not happen": (
+        None,
+        "if PASSES:\n    import optax\n" + LOOP + "    x = jax.jit(jax.vmap(optax.l2_loss))(x)",
+    ),
+    "a lambda with a name": (
+        "safe",
+        LOOP + "    body = lambda c, y: (c + y, c)\n    x, _ = lax.scan(body, x, x)",
+    ),
+    "two operands": (
+        "unsafe",
+        LOOP + "    x = lax.cond(i > 0, lambda a, b: a + b * i, lambda a, b: a - b, x * 2, x * 3)",
+    ),
+    "a function that is handed in": (
+        None,
+        "def f(g, v):\n    return lax.cond(True, g, lambda w: w + v, v)\n" + LOOP + "    f(abs, x)",
+    ),
+    "a bound that changes": (
+        None,
+        "def f(v, n):\n    return lax.fori_loop(0, n + 1, lambda k, c: c * v, v)\n"
+        + (LOOP + "    f(x, 2)"),
+    ),
+    "scalars that are stacked": (
+        "unsafe",
+        "losses = []\n" + LOOP + "    losses.append(jnp.sum(x * i))\nx = jnp.stack(losses)",
+    ),
     "a scan body": ("safe", LOOP + "    x, _ = lax.scan(lambda c, y: (c + y, None), x, x)"),
     "branches in a helper": (
         "safe",
@@ -201,6 +253,10 @@ CAPTURES = {
     "a def": ("f(x, table)", "@jax.jit\ndef f(v):\n    return (v @ table).sum()\nx = f(x)"),
     "a default": ("f(x, table=table)", "f = jax.jit(lambda v, k=2: k * v @ table)\nx = f(x)"),
     "a partial": ("f(x)", "f = jax.jit(functools.partial(lambda t, v: v @ t, table))\nx = f(x)"),
+    "a derivative": (
+        "f(x, table)",
+        "f = jax.jit(jax.grad(lambda v: (v @ table).sum()))\nx = f(x)",
+    ),
     "handed on": (None, "f = jax.jit(lambda v: v @ table)\nx = jax.vmap(f)(x[None])"),
     "hidden": (None, "f = jax.jit(lambda v: v @ table)\ndef g(table):\n    return f(table)\ng(x)"),
 }

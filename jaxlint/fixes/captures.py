@@ -10,6 +10,8 @@ from jaxlint.fixes.code import Change, Code, NoFix, Request, Rewrite, require
 from jaxlint.fixes.scopes import Variable
 from jaxlint.fixes.tracing import Tracing
 
+_DERIVATIVES = ("jax.grad", "jax.value_and_grad")
+
 
 def rewrite(request: Request) -> Rewrite:
     code, site = request.code, request.site
@@ -68,7 +70,11 @@ def _jitted(code: Code, site: ast.AST) -> tuple[Function, Variable]:
             require(not isinstance(code.parents[function], ast.ClassDef))
             return function, code.names.of(function)
         case ast.Assign([ast.Name() as target]) if len(call.args) == 1:
-            wrapped, found = call.args[0], code.names.function(call.args[0])
+            wrapped = call.args[0]
+            # More arguments get through a derivative by the first.
+            if isinstance(wrapped, ast.Call) and code.names.origin(wrapped.func) in _DERIVATIVES:
+                wrapped = wrapped.args[0] if wrapped.args else wrapped
+            found = code.names.function(wrapped)
             if found and not getattr(found, "decorator_list", None):
                 require(found is wrapped or len(code.names.of(wrapped).reads) == 1)
                 return found, code.names.of(target)

@@ -41,7 +41,7 @@ class Request(NamedTuple):
     loop: ast.AST | None
     draft: Draft
     is_used_elsewhere: Callable[[str], bool]
-    """Whether another file of the project has that word in it."""
+    """Whether another file of the project may import that name."""
 
 
 def require(condition: object) -> None:

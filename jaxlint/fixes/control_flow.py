@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import chain, count
 
 from jaxlint.analysis import syntax
 from jaxlint.analysis.syntax import Def, Function
@@ -85,25 +86,16 @@ def lift(request: Request) -> Rewrite:
     code = request.code
     call, name, arguments = _call(request)
     require(not name.endswith("callback"))
-    bounds = ("lower", "upper")
     operands = [
         (role, node)
         for role, node in arguments
-        if role not in (*_FUNCTIONS, *_STATIC)
+        if role not in (*_FUNCTIONS, *_STATIC, "lower", "upper")
         and not isinstance(node, ast.Constant)
-        and not (role in bounds and not isinstance(node, ast.Name))
     ]
     inside = [node for _, node in arguments if all(node is not operand for _, operand in operands)]
     hoist = Hoist(request, [call.func, *inside])
-    # A traced bound would turn a `fori_loop` into a `while_loop`, which `grad` cannot reverse.
-    lengths = [node for role, node in arguments if role in (*_STATIC, *bounds)]
-    static = [node.id for node in lengths if isinstance(node, ast.Name)]
-    static = [
-        n
-        for n in static
-        if n in {v.name for v in hoist.changing}
-        or any(getattr(o, "id", 0) == n for _, o in operands)
-    ]
+    settings = {getattr(node, "id", "") for role, node in arguments if role in _STATIC}
+    static = [variable.name for variable in hoist.changing if variable.name in settings]
     _require_traceable(hoist, inside, static, call)
     passed: dict[str, str] = {}
     changes = []
@@ -161,4 +153,7 @@ def _require_traceable(
 def _unused(role: str, call: ast.Call, hoist: Hoist, passed: dict[str, str]) -> str:
     """A parameter's name that hides nothing which the moved code reads."""
     taken = {*passed, *syntax.read(call)}.union(*map(syntax.read, hoist.definitions))
-    return hoist.code.new_name(role) if role in taken else role
+    taken |= {variable.name for variable in hoist.changing}
+    return next(
+        name for name in chain([role], (f"{role}_{n}" for n in count(2))) if name not in taken
+    )

@@ -21,7 +21,7 @@ class Hoist:
         self.code = code = request.code
         self.anchor, self._region = _destination(code, request.site, request.loop)
         self.indent = code.indent(self.anchor)
-        self.state = State(code, self._is_set_up)
+        self.state = State(code, self._is_set_up, _hands_over(code, self._region))
         self.definitions: list[ast.stmt] = []
         """The local functions that the roots use, which have to move too."""
         self.changing: dict[Variable, list[ast.Name]] = {}
@@ -96,17 +96,16 @@ class Hoist:
     def _is_bound(self, variable: Variable) -> bool:
         code = self.code
         scopes = code.scopes(self.anchor)
+        if variable in self.changing:
+            return False
         if not variable.bindings or (scopes and variable.scope is not scopes[-1]):
-            return variable not in self.changing
-        around = set(code.outwards(self.anchor)) | {code.module}
-        return variable not in self.changing and any(
+            return True
+        around = {*code.outwards(self.anchor), code.module}
+        return any(
             isinstance(binding, ast.arg)
             or (
                 code.start(binding) < code.start(self.anchor)
-                and (
-                    isinstance(binding, ast.alias)
-                    or code.parents[code.statement(binding)] in around
-                )
+                and code.parents[code.statement(binding)] in around
             )
             for binding in variable.bindings
         )
@@ -186,6 +185,18 @@ def _destination(code: Code, site: ast.AST, loop: ast.AST | None) -> tuple[ast.s
         return anchor, anchor
     require(isinstance(around[-1], Def | ast.ClassDef) and code.scopes(site))
     return around[-1], around[-1]  # type: ignore[return-value]
+
+
+def _hands_over(code: Code, region: ast.AST) -> bool:
+    """Whether the caller gets to run within a loop: it yields, awaits or calls a parameter."""
+    for node in ast.walk(region):
+        if isinstance(node, ast.Yield | ast.YieldFrom | ast.Await):
+            return True
+        called = node.func if isinstance(node, ast.Call) else None
+        bindings = code.names.of(called).bindings if isinstance(called, ast.Name) else ()
+        if any(isinstance(binding, ast.arg) for binding in bindings):
+            return True
+    return False
 
 
 def _evaluated(node: ast.AST) -> Iterable[ast.AST]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 from jaxlint.analysis import syntax
 from jaxlint.analysis.summary import CONSTRUCTORS
-from jaxlint.analysis.syntax import Function
+from jaxlint.analysis.syntax import Def, Function
 from jaxlint.ecosystem import ECOSYSTEM
 from jaxlint.fixes.code import Code, require
 from jaxlint.fixes.scopes import Variable
@@ -18,9 +18,11 @@ _CHANGES_ITS_OBJECT = re.compile(
     r"append(left)?|extend|insert|pop.*|remove|clear|sort|reverse|setdefault|discard|fill|put|__set.*"
 )
 _NEVER_THE_SAME = re.compile(
-    r"(random|time|datetime|secrets|uuid|os|numpy\.random)\..*|(next|input|open|eval|exec|globals|locals|vars)"
+    r"(random|time|datetime|secrets|uuid|os|numpy\.random)\..*|numpy\.(load.*|.*from(txt|file))"
+    r"|(next|input|open|eval|exec|globals|locals|vars)"
     r"|.*\.(normal|uniform|standard_normal|integers|rand.*|choice|permutation|shuffle|sample|read.*|next)"
 )
+_GENERATOR = re.compile(r"(numpy\.)?random\.(default_rng|RandomState|Generator|Random)")
 _DEEPEST_ALIAS = 4
 _PURE_LIBRARIES = frozenset({*ECOSYSTEM, "numpy", "math", "functools", "operator", "typing"})
 
@@ -28,8 +30,12 @@ _PURE_LIBRARIES = frozenset({*ECOSYSTEM, "numpy", "math", "functools", "operator
 class State:
     """Reads through traced code and what it calls in this file. `NoFix` is raised on a change."""
 
-    def __init__(self, code: Code, is_set_up: Callable[[ast.AST], bool]) -> None:
-        """`is_set_up` tells the code that is over before the single trace is made."""
+    def __init__(self, code: Code, is_set_up: Callable[[ast.AST], bool], others_run: bool) -> None:
+        """`is_set_up` tells the code that is over before the single trace is made.
+
+        With `others_run`, code that is out of sight runs between the passes.
+        """
+        self._others_run = others_run
         self.is_certain = True
         self._code = code
         self._is_set_up = is_set_up
@@ -45,7 +51,7 @@ class State:
         )
 
     def free(self, root: ast.AST) -> Iterator[tuple[ast.Name, Variable]]:
-        for node in ast.walk(root):
+        for node in ast.walk(getattr(root, "value", root) if isinstance(root, ast.stmt) else root):
             if isinstance(node, ast.Name):
                 variable = self._code.names.of(node)
                 if not self._code.contains(root, variable.scope):
@@ -61,6 +67,11 @@ class State:
                 name = code.names.origin(node.func) or syntax.dotted(node.func)
                 require(name.startswith("jax.") or not _NEVER_THE_SAME.fullmatch(name))
                 self.is_certain &= name != "print"
+                made = isinstance(node.func, ast.Name) and code.names.value(
+                    code.names.of(node.func)
+                )
+                if isinstance(made, ast.ClassDef):
+                    self._check_class(made, constructors=True)
             elif isinstance(node, ast.Attribute) and not code.names.origin(node):
                 require(not self._attribute_changes(node.attr))
                 for method in code.methods.get(node.attr, ()):
@@ -73,6 +84,13 @@ class State:
             for _, variable in self.free(function):
                 require(not self.is_rebound(variable))
                 self.check(variable)
+
+    def _check_class(self, cls: ast.ClassDef, constructors: bool) -> None:
+        """Look at the methods that run without being named."""
+        self.is_certain &= not constructors or not cls.bases
+        for method in (member for member in cls.body if isinstance(member, Def)):
+            if method.name.startswith("__") and (constructors or method.name not in CONSTRUCTORS):
+                self._check_function(method)
 
     def check(self, variable: Variable) -> None:
         """Look at a variable that keeps its value, for changes within that value."""
@@ -90,10 +108,17 @@ class State:
             self.is_certain &= hasattr(builtins, variable.name)
         elif isinstance(value, Function):
             self._check_function(value)
-        elif not isinstance(value, ast.ClassDef) and not self._is_immutable(variable):
+        elif isinstance(value, ast.ClassDef):
+            self._check_class(value, constructors=False)
+        elif not self._is_immutable(variable):
+            require(value is None or not _GENERATOR.fullmatch(code.names.origin(value)))
+            for node in ast.walk(value) if value else ():
+                if isinstance(node, ast.Lambda):
+                    self._check_function(node)
+            self.is_certain &= not self._others_run
             # A wrapper, a model or a table: what it was made from has to stay the same too.
             for _, part in self.free(value) if value else ():
-                if code.names.function(part.reads[0]) or not self.is_rebound(part):
+                if not self.is_rebound(part):
                     self.check(part)
             self.is_certain &= all(self._is_only_read(use, value) for use in variable.reads)
 
@@ -142,8 +167,14 @@ class State:
 
     def _changes(self, use: ast.AST, depth: int) -> bool:
         if alias := self._alias(use):
-            return self.is_changed(alias, depth + 1)
+            in_place = (self._code.parents[b] for b in alias.bindings if not self._is_set_up(b))
+            is_updated = not isinstance(self._code.parents[use], ast.Call) and any(
+                isinstance(statement, ast.AugAssign) for statement in in_place
+            )
+            return is_updated or self.is_changed(alias, depth + 1)
         parent = self._code.parents[use]
+        if isinstance(parent, ast.keyword):
+            return parent.arg == "out"
         if not isinstance(parent, ast.Attribute | ast.Subscript) or parent.value is not use:
             is_call = isinstance(parent, ast.Call) and parent.args[:1] == [use]
             return is_call and syntax.last_word(parent.func) in ("setattr", "copyto", "shuffle")  # type: ignore[attr-defined]
@@ -156,6 +187,10 @@ class State:
         match self._code.parents[use]:
             case ast.Assign([ast.Name() as target], value) if value is use:
                 return names.of(target)
+            case ast.For(ast.Name() as target, value) if value is use:
+                return names.of(target)
+            case ast.Subscript(owner, ast.Slice(), ast.Load()) as view if owner is use:
+                return self._alias(view)
             case ast.Call(func, args) if use in args and (function := names.function(func)):
                 parameters = dict(zip(args, function.args.args, strict=False))
                 return names.of(parameters[use]) if use in parameters else None

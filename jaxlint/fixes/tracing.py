@@ -19,6 +19,9 @@ _TAKES_ANY = re.compile(
 _TAKES_NONE = re.compile(
     r"zeros|ones|empty|full|eye|identity|arange|linspace|logspace|tri|iota|.*_dims?"
 )
+_FUNCTION_POSITIONS = {"cond": (1, 2), "switch": (1,), "while_loop": (0, 1), "fori_loop": (0, 1, 2)}
+_FUNCTION_POSITIONS |= dict.fromkeys(("scan", "map", "tree_map", *syntax.WRAPPERS), (0,))
+"""With the bounds of a `fori_loop`, since traced ones cannot be differentiated in reverse."""
 _METADATA = frozenset({"shape", "ndim", "dtype", "size"})
 _ARRAY_MEMBERS = frozenset(
     {"T", "at", "astype", "reshape", "ravel", "flatten", "dot", "sum", "mean", "std", "var", "min"}
@@ -43,6 +46,10 @@ class Tracing:
                 if isinstance(parent, ast.Compare) and not _is_arithmetic(parent.ops[0]):
                     return False
                 other = right if use is left else left
+                # Python's whole numbers neither overflow nor refuse a negative exponent.
+                grows = isinstance(getattr(parent, "op", None), ast.Pow | ast.LShift)
+                if grows and use is right and type(getattr(other, "value", None)) is int:
+                    return False
                 plain = ast.List | ast.Tuple | ast.JoinedStr
                 if isinstance(other, plain) or isinstance(getattr(other, "value", 0), str):
                     return False
@@ -82,6 +89,8 @@ class Tracing:
             return self._allows_parameter(wrapped, position) and self.allows(call)
         if origin.startswith(_ARRAY_LIBRARIES):
             anywhere = _TAKES_ANY.fullmatch(name) and not (name.startswith("take") and position > 1)
+            if position in _FUNCTION_POSITIONS.get(name, ()):
+                return False
             is_operand = anywhere or (position == 0 and not _TAKES_NONE.fullmatch(name))
             traced = any(map(self._is_traced, call.args))
             return bool(is_operand) and (traced or name == "fold_in" or self.allows(call))
