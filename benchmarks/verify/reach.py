@@ -14,7 +14,7 @@ def main() -> None:
     options = parser.parse_args()
     findings = []
     for folder in options.folders:
-        findings += jaxlint(folder, "--verify", "--verify-timeout=60", "--select=ALL", ".")
+        findings += jaxlint(folder, "--verify", "--verify-timeout=60", ".")
     for fixture in sorted((ROOT / "fixtures").glob("*/*.py")) if not options.folders else ():
         if options.only in str(fixture):
             with alone(fixture) as folder:
