@@ -25,7 +25,7 @@ for i in itertools.count():
     x = step(x)
     kept.append(x)
     time.sleep(0.005)
-    if i == 300:
+    if i >= 300:
         {end}
 """
 
@@ -120,7 +120,7 @@ def test_pytest_is_measured_and_its_cache_stays_clean(tmp_path):
         ("raise KeyError", [], "exited with status 1"),
         ("os.kill(os.getpid(), 9)", [], "when memory runs out"),
         ("pass", ["--verify-timeout=15"], "timeout of 15 s"),
-        ("big = [b'x' * (50 << 20) for _ in range(99)]", ["--verify-memory=1G"], "--verify-memory"),
+        ("kept.append(b'x' * (10 << 20))", ["--verify-memory=1G"], "--verify-memory"),
     ],
 )
 def test_what_was_seen_is_reported_however_the_job_ends(tmp_path, end, flags, said):

@@ -206,7 +206,6 @@ def test_wrappers_that_nothing_calls_are_called_with_shapes_that_fit(tmp_path):
     [
         ("__import__('time').sleep(600)", "timeout of 12 s"),
         ("__import__('ctypes').string_at(0)", "Segmentation fault"),
-        ("input()", "EOFError"),
         ("while True: print('flood' * 999, file=__import__('sys').stderr)", "timeout of 12 s"),
         ("[b'x' * (50 << 20) for _ in range(100)]", "--verify-memory of 1 GiB"),
     ],
@@ -219,3 +218,10 @@ def test_a_faulty_child_costs_only_its_own_findings(tmp_path, fault, cause):
     )
     assert (first["verdict"], second["verdict"]) == ("unverified", "recompiles")
     assert cause in first["reason"]
+
+
+@slow
+def test_a_wait_for_input_is_stepped_over(tmp_path):
+    waits = "import jax\ndef f():\n    for i in range(20):\n        input()\n"
+    _, [result] = verify_all(tmp_path, {"a.py": waits + "        jax.jit(lambda: i)()\n"}, ".")
+    assert (result["verdict"], result["inputs"]) == ("recompiles", "synthesised")

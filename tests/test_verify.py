@@ -31,7 +31,7 @@ CONFIRMED_SLOWLY = {
     "JXL111/loss_history_bad.py": ["leaks"],
     "JXL113/cached_method_bad.py": ["leaks"],
     "JXL114/last_activation_bad.py": ["leaks"],
-    "JXL901/smooth_bad.py": ["leaks"],
+    "JXL901/smooth_bad.py": ["recompiles"],
     "JXL121/leftover_breakpoint_bad.py": ["leaks", "retains"],
     "JXL902/captured_weights_bad.py": ["retains"],
     "JXL903/metrics_per_epoch_bad.py": ["leaks"],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gc
 import sys
 import threading
@@ -245,16 +246,24 @@ class CacheWatch(LoopWatch):
     def __init__(self, number: int, endless: bool) -> None:
         super().__init__(number, endless)
         self._caches: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._cleared_calls = 0
 
     def tag(self, value: Any) -> Any:
         if hasattr(value, "cache_info"):
             self._caches.add(value)
+            if hasattr(type(value), "cache_clear"):
+                value.cache_clear = functools.partial(self._clear, weakref.ref(value))
         return value
+
+    def _clear(self, reference: weakref.ref[Any]) -> None:
+        """Clearing a cache also resets its count of calls, which has to be kept."""
+        if (cache := reference()) is not None:
+            self._cleared_calls += _calls(cache)
+            type(cache).cache_clear(cache)
 
     def boundary(self, passes: int, runs: int, last: bool) -> None:
         # The cache counts its own calls, so it need not be wrapped.
-        infos = [cache.cache_info() for cache in self._caches]
-        calls = sum(info.hits + info.misses for info in infos)
+        calls = self._cleared_calls + sum(map(_calls, self._caches))
         if calls and calls != self.hits:
             self.hit()
             self.hits = calls
@@ -273,3 +282,8 @@ class CacheWatch(LoopWatch):
         # A function that is jitted in another way counts as the one executable it has at least.
         executables = sum(getattr(one, "_cache_size", lambda: 1)() for one in jitted)
         return None, executables, sum(map(bool, sizes)), sum(sizes)
+
+
+def _calls(cache: Any) -> int:
+    info = cache.cache_info()
+    return int(info.hits + info.misses)
