@@ -70,14 +70,9 @@ def _rendered(
     elif style == "github":
         yield from map(github.render, result.findings)
     else:
-        for finding in (finding for finding in fixed if finding.verification):
-            yield (
-                concise.render(finding, paint)
-                if style == "concise"
-                else full.render(finding, None, paint)
-            )
-        for finding in result.findings:
-            source = result.sources.get(os.path.abspath(finding.path))
+        measured = [(finding, None) for finding in fixed if finding.verification]
+        left = [(f, result.sources.get(os.path.abspath(f.path))) for f in result.findings]
+        for finding, source in (*measured, *left):
             yield (
                 concise.render(finding, paint)
                 if style == "concise"

@@ -75,9 +75,10 @@ class Changes:
 
 def _check(path: str, old_text: str, old_errors: int, content: bytes) -> None:
     source = read_source(path, content)
-    if len(source.errors) > old_errors or (_compiles(old_text) and not _compiles(source.text)):
+    compiles = _compiles(source.text)
+    if len(source.errors) > old_errors or (not compiles and _compiles(old_text)):
         raise SourceError("it would not compile afterwards")
-    if not _compiles(source.text):
+    if not compiles:
         parsing.check_syntax(source.text)
 
 

@@ -8,8 +8,11 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
 
+from jaxlint.findings import Span
+
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 Function = Def | ast.Lambda
+Loop = ast.For | ast.AsyncFor | ast.While
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _Node = TypeVar("_Node", bound=ast.AST)
 Position = tuple[int, int, int, int]
@@ -84,6 +87,13 @@ class Tree:
     def definition(self, name: str) -> Def | ast.ClassDef | None:
         nodes = (n for n in ast.walk(self.module) if isinstance(n, Def | ast.ClassDef))
         return next((node for node in nodes if node.name == name), None)
+
+
+def position_of(span: Span, lines: list[str]) -> Position:
+    """A span as `ast` counts it, with columns in UTF-8 bytes from 0."""
+    start = len(lines[span.line - 1][: span.column - 1].encode())
+    end = len(lines[span.end_line - 1][: span.end_column - 1].encode())
+    return span.line, start, span.end_line, end
 
 
 def first(node: ast.stmt) -> int:

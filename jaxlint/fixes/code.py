@@ -60,9 +60,7 @@ class Code(Tree):
         self._taken = set(re.findall(r"\w+", re.sub(r"(?m)^\s*#.*", "", text)))
 
     def at_span(self, span: Span) -> ast.AST:
-        start = len(self.lines[span.line - 1][: span.column - 1].encode())
-        end = len(self.lines[span.end_line - 1][: span.end_column - 1].encode())
-        return self.at((span.line, start, span.end_line, end))
+        return self.at(syntax.position_of(span, self.lines))
 
     def _offset(self, line: int, column: int) -> int:
         return self._starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode())

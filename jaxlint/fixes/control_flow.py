@@ -48,8 +48,7 @@ def rewrite(request: Request) -> Rewrite:
             start, end = code.start(node), code.end(node)
             changes = [c for c in changes if not start <= c.start < end] + [code.replace(node, new)]
     require(texts)
-    where = "at the top level" if hoist.to_top_level else "before the loop"
-    message = f"Define its functions once, {where}"
+    message = f"Define its functions once, {hoist.where}"
     return Rewrite(message, [hoist.insertion(texts), *changes], hoist.state.is_certain)
 
 

@@ -39,8 +39,7 @@ def rewrite(request: Request) -> Rewrite:
         start, end = code.start(site), code.end(site)
         changes = [c for c in changes if not start <= c.start < end] + [code.replace(site, name)]
     passed = ", ".join(variable.name for variable in hoist.changing)
-    where = "at the top level" if hoist.to_top_level else "before the loop"
-    message = f"Wrap it once, {where}" + (f", and pass it {passed}" if passed else "")
+    message = f"Wrap it once, {hoist.where}" + (f", and pass it {passed}" if passed else "")
     is_safe = hoist.state.is_certain and not passed
     return Rewrite(message, [hoist.insertion(texts), *changes], is_safe)
 
@@ -130,7 +129,7 @@ def _calls(code: Code, site: ast.AST, root: ast.AST) -> list[ast.Call]:
 
 def _follows_at_once(code: Code, site: ast.AST, call: ast.Call, late: list[ast.Name]) -> bool:
     """Whether a wrapper is called just once each time that it is made, seeing the same value."""
-    repeats = ast.For | ast.AsyncFor | ast.While | syntax.Comprehension | Function
+    repeats = syntax.Loop | syntax.Comprehension | Function
     between = [part for part in code.outwards(call) if not code.contains(part, site)]
     return not any(isinstance(part, repeats) for part in between) and bool(
         late or call.func is site

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from jaxlint.analysis import syntax
 from jaxlint.analysis.syntax import Comprehension, Def, Function
@@ -11,7 +12,6 @@ from jaxlint.fixes.code import Change, Code, Request, require
 from jaxlint.fixes.scopes import Variable
 from jaxlint.fixes.state import State
 
-_Loop = ast.For | ast.AsyncFor | ast.While
 _MAKE_FUNCTIONS = ("jax.", "functools.partial", "equinox.filter_", "flax.nnx.")
 
 
@@ -45,6 +45,10 @@ class Hoist:
     @property
     def to_top_level(self) -> bool:
         return isinstance(self._region, Def | ast.ClassDef)
+
+    @property
+    def where(self) -> str:
+        return "at the top level" if self.to_top_level else "before the loop"
 
     def _is_set_up(self, node: ast.AST) -> bool:
         """Whether a node runs before the destination, or after the loop, and at no other time."""
@@ -113,9 +117,7 @@ class Hoist:
     def can_keep_name(self, statement: ast.stmt) -> bool:
         """Whether what a statement binds can have the same name at the destination."""
         names, code = syntax.bound(statement), self.code
-        target = (
-            statement if isinstance(statement, Def) else getattr(statement, "targets", [None])[0]
-        )
+        target = _target(statement)
         if len(names) != 1 or not isinstance(target, Def | ast.Name):
             return False
         variable = code.names.of(target)
@@ -144,9 +146,7 @@ class Hoist:
 
     def _renamed(self, statement: ast.stmt) -> list[Change]:
         code = self.code
-        target = (
-            statement if isinstance(statement, Def) else getattr(statement, "targets", [None])[0]
-        )
+        target = _target(statement)
         require(isinstance(target, Def | ast.Name) and len(syntax.bound(statement)) == 1)
         variable = code.names.of(target)
         require(len(variable.bindings) == 1)
@@ -167,6 +167,11 @@ class Hoist:
         return self.code.new_name(f"_{wanted}" if self.to_top_level else wanted)
 
 
+def _target(statement: ast.stmt) -> Any:
+    """The definition itself, or what an assignment assigns to first."""
+    return statement if isinstance(statement, Def) else getattr(statement, "targets", [None])[0]
+
+
 def _destination(code: Code, site: ast.AST, loop: ast.AST | None) -> tuple[ast.stmt, ast.AST]:
     """The statement before which the code is to go, and what it thereby leaves."""
     around = list(code.outwards(site))
@@ -178,7 +183,7 @@ def _destination(code: Code, site: ast.AST, loop: ast.AST | None) -> tuple[ast.s
             (n for n, part in enumerate(outer) if n and isinstance(part, Def | ast.ClassDef)),
             len(outer),
         )
-        loops = [part for part in outer[:inside] if isinstance(part, _Loop)]
+        loops = [part for part in outer[:inside] if isinstance(part, syntax.Loop)]
         anchor = loops[-1] if loops else statement
         require(loops or any(isinstance(part, Comprehension) for part in around))
         require(not isinstance(code.parents[anchor], ast.ClassDef))

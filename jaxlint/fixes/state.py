@@ -46,9 +46,7 @@ class State:
         return bool(late) and (len(variable.bindings) > 1 or self._is_in_a_loop(late[0]))
 
     def _is_in_a_loop(self, node: ast.AST) -> bool:
-        return any(
-            isinstance(p, ast.For | ast.AsyncFor | ast.While) for p in self._code.outwards(node)
-        )
+        return any(isinstance(p, syntax.Loop) for p in self._code.outwards(node))
 
     def free(self, root: ast.AST) -> Iterator[tuple[ast.Name, Variable]]:
         for node in ast.walk(getattr(root, "value", root) if isinstance(root, ast.stmt) else root):

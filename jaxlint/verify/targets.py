@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from jaxlint.analysis.graph import Context, Kind, Site, ancestors
 from jaxlint.analysis.positions import locate
+from jaxlint.analysis.syntax import position_of
 from jaxlint.checks.base import Draft
 from jaxlint.config import Configuration
 from jaxlint.findings import Finding, Measure
@@ -113,6 +114,4 @@ def _way_to(target: Context) -> tuple[Site, ...]:
 def _marks(path: str, text: str, numbers: set[int]) -> Iterator[tuple[Site, Mark]]:
     lines = text.split("\n")
     for at, span in locate(text, numbers).items():
-        start = len(lines[span.line - 1][: span.column - 1].encode())
-        end = len(lines[span.end_line - 1][: span.end_column - 1].encode())
-        yield Site(path, at), Mark(path, (span.line, start, span.end_line, end))
+        yield Site(path, at), Mark(path, position_of(span, lines))

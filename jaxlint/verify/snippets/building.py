@@ -22,7 +22,6 @@ from jaxlint.verify.targets import Mark, Target
 _PASSES = 30
 _PASSES_TO_SEE_A_DRAIN = 1000
 _MOST_ENTRIES = 4
-_Loop = ast.For | ast.AsyncFor | ast.While
 _REPAIRABLE = ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr | ast.Assert | ast.With
 
 
@@ -75,7 +74,7 @@ class Builder:
             chain.append(node)
         outermost = chain[0] if chain else node
         statements = [part for part in tree.outwards(outermost) if isinstance(part, ast.stmt)]
-        loops = [s for s in statements if isinstance(s, _Loop)]
+        loops = [s for s in statements if isinstance(s, syntax.Loop)]
         # What is defined in a top-level loop is called by that loop.
         if loops:
             return Entry(tree, loops[-1], ())
@@ -129,7 +128,9 @@ def _repairs(one: Slice, targets: Sequence[Target], inventor: Inventor) -> Itera
             text = "; ".join(_stand_in(tree, name, inventor) for name in names) or "pass"
         elif isinstance(node, _REPAIRABLE) and not all(node in way for way in ways):
             # What fails in a loop may be what empties the container.
-            may_drain = _fills(targets) and any(isinstance(p, _Loop) for p in tree.outwards(node))
+            may_drain = _fills(targets) and any(
+                isinstance(p, syntax.Loop) for p in tree.outwards(node)
+            )
             if (may_drain and node not in anywhere) or not anywhere.issuperset(tree.scopes(node)):
                 continue
             text = "; ".join(_assignments(tree, node, inventor)) or "pass"

@@ -34,7 +34,7 @@ class Unit:
 
     @property
     def is_loop(self) -> bool:
-        return isinstance(self.nodes[0], ast.For | ast.AsyncFor | ast.While)
+        return isinstance(self.nodes[0], syntax.Loop)
 
     @property
     def always_binds(self) -> bool:
