@@ -277,5 +277,5 @@ def _spread(starts: Iterable[Context], flag: str, barrier: Kind | None) -> list[
         if not getattr(context, flag):
             setattr(context, flag, True)
             reached.append(context)
-            stack += (child for child in context.children if child.kind is not barrier)
+            stack += [child for child in context.children if child.kind is not barrier]
     return reached

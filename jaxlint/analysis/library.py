@@ -284,6 +284,7 @@ def behaviour(path: str) -> Behaviour | None:
     return next((entry for prefix, entry in _PREFIXES.items() if path.startswith(prefix)), None)
 
 
+@cache
 def namespace(path: str) -> str | None:
     """ "jax" or "numpy" if calling `path` gives one of their arrays."""
     if path.startswith(_NO_ARRAY_NAMESPACES):

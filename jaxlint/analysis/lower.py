@@ -39,7 +39,7 @@ class _Lowering(ExpressionLowering):
         at = self.number(node.name if isinstance(node, cst.FunctionDef) else node)
         parameters = tuple(self._parameters(node.params))
         outer, scope = self.scope, Scope(name, [parameter.name for parameter in parameters])
-        self.scope = scope
+        self.scope, reads, calls = scope, len(self.reads), len(self.methods_called)
         if isinstance(node, cst.FunctionDef):
             body, returns = self.block(node.body.body), self._annotation(node.returns)
         else:
@@ -49,6 +49,7 @@ class _Lowering(ExpressionLowering):
             outer.bound.append(name)
         local_names = frozenset(scope.bound) - scope.global_names - scope.nonlocal_names
         global_names = frozenset(scope.global_names)
+        outside = {read for read in self.reads[reads:] if "." not in read} - local_names
         return s.Function(
             at,
             name,
@@ -59,6 +60,7 @@ class _Lowering(ExpressionLowering):
             global_names,
             scope.generator,
             scope.has_loop,
+            frozenset((*outside, *self.methods_called[calls:])),
         )
 
     def _parameters(self, node: cst.Parameters) -> Iterator[s.Parameter]:
@@ -159,7 +161,7 @@ class _Lowering(ExpressionLowering):
         yield s.Jump("return", self.optional(node.value))
 
     def _Raise(self, node: cst.Raise) -> Lowered:
-        yield s.Jump("raise", self.optional(node.exc))
+        yield s.Jump("raise")
 
     def _Break(self, node: cst.Break) -> Lowered:
         yield s.Jump("break")

@@ -36,6 +36,7 @@ class ExpressionLowering(ABC):
     def __init__(self) -> None:
         self.nodes: list[cst.CSTNode] = []
         self.reads: list[str] = []
+        self.methods_called: list[str] = []
         self.reassigned: set[str] = set()
         self.scope = Scope("<module>")
 
@@ -101,6 +102,8 @@ class ExpressionLowering(ABC):
     def _Call(self, node: cst.Call) -> s.Expr:
         at, since = self.number(node), len(self.reads)
         func = self.expr(node.func)
+        if isinstance(func, s.Attribute):
+            self.methods_called.append(func.name)
         args: list[s.Expr] = []
         keywords: list[tuple[str | None, s.Expr]] = []
         for arg in node.args:

@@ -131,6 +131,8 @@ class Function:
     generator: bool
     loops: bool
     """Whether it has a `for` or `while` statement."""
+    mentions: frozenset[str]
+    """The names and attributes that it calls, and the names from outside that it reads."""
 
 
 @dataclass(slots=True)

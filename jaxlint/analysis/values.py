@@ -7,9 +7,10 @@ exactly when it was born after that loop started.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from jaxlint.analysis import behaviours
@@ -71,7 +72,7 @@ class Scalar(Value):
     """For `step % n`, and a test of that: `n`."""
 
 
-class Place(Enum):
+class Place(IntEnum):
     DEVICE = auto()
     HOST = auto()
     VIEW = auto()
@@ -117,11 +118,18 @@ class Array(Value):
     gathered: Box | None = None
     """The container that was stacked to make this."""
 
+    def copy(self) -> Array:
+        """Several times as fast as `dataclasses.replace`."""
+        return Array(*_ARRAY_FIELDS(self), born=self.born)
+
     @property
     def nbytes(self) -> int | None:
         if self.shape is None or None in self.shape:
             return None
         return math.prod(size or 0 for size in self.shape) * self.itemsize
+
+
+_ARRAY_FIELDS = attrgetter(*Array.__match_args__)
 
 
 @dataclass(slots=True, eq=False)
@@ -167,7 +175,7 @@ class Box(Value):
     over: Over | None = None
 
     def contents(self) -> list[Value]:
-        return [*self.entries.values(), *([self.rest] if self.rest else [])]
+        return [*self.entries.values(), self.rest] if self.rest else [*self.entries.values()]
 
     def lineage(self) -> Iterator[Box]:
         seen: set[Box] = set()
@@ -241,11 +249,14 @@ class Func(Value):
 class Class(Value):
     name: str
     bases: tuple[Value, ...]
+    path: str = ""
     members: dict[str, Value] = field(default_factory=dict)
     fields: dict[str, tuple[Expr | None, Frame]] = field(default_factory=dict)
     """Annotated names in the class body."""
     traits: behaviours.Trait = behaviours.Trait.NONE
     subclasses: list[Class] = field(default_factory=list)
+    overridden: set[str] = field(default_factory=set)
+    """The methods that its subclasses define."""
     order: list[Class] = field(default_factory=list)
     """The classes to look in for a member, itself first."""
     foreign: tuple[Value, ...] = ()
@@ -364,69 +375,84 @@ def join(*values: Value) -> Value:
         return values[0]
     distinct: dict[object, Value] = {}
     for value in values:
-        for option in options(value):
+        for option in value.options if type(value) is Either else (value,):
             distinct.setdefault(likeness(option), option)
     merged = tuple(distinct.values())
-    rows = [option.items for option in merged if isinstance(option, Tuple)]
-    if len(rows) == len(merged) > 1 and len({len(row) for row in rows}) == 1:
-        return Tuple(tuple(join(*column) for column in zip(*rows, strict=True)))
+    if len(merged) < 2:
+        return merged[0] if merged else UNKNOWN
+    if type(merged[0]) is Tuple:
+        rows = [option.items for option in merged if type(option) is Tuple]
+        if len(rows) == len(merged) and len(set(map(len, rows))) == 1:
+            return Tuple(tuple(map(join, *rows)))
     if len(merged) > _MOST_OPTIONS:
         # Keep the fact that it may be something else, so that nothing is concluded from a part.
         merged = (*merged[: _MOST_OPTIONS - 1], UNKNOWN)
-    return Either(merged) if len(merged) > 1 else merged[0] if merged else UNKNOWN
+    return Either(merged)
 
 
 def likeness(value: Value) -> object:
     """A key that is equal for values that the analysis need not tell apart."""
-    if type(value) in _KNOWN_BY_IDENTITY:
-        return value
-    match value:
-        case Unknown():
-            return value if value.item_of or value.members else "unknown"
-        case Const():
-            return (value.value, value.certain)
-        case Scalar():
-            return ("scalar", value.cell, value.item_of, value.period)
-        case Array():
-            flags = (value.place, value.tree, value.trace is None, value.compiled, value.role)
-            return (*flags, value.shape, value.origin, value.resize, value.statics, value.gathered)
-        case Tuple():
-            return ("tuple", *(_shallow(item) for item in value.items))
-        case Either():
-            return ("either", *(_shallow(option) for option in value.options))
-        case External() if not value.born:
-            return value.path
-    return value
+    if type(value) is Unknown:
+        return value if value.item_of or value.members else "unknown"
+    if type(value) is Const:
+        return (value.value, value.certain)
+    if type(value) is Array:
+        return (value.trace is None, _ARRAY_TRAITS(value))
+    if type(value) is Scalar:
+        return ("scalar", value.cell, value.item_of, value.period)
+    if type(value) is Tuple:
+        return ("tuple", *map(_shallow, value.items))
+    if type(value) is Either:
+        return ("either", *map(_shallow, value.options))
+    return value.path if type(value) is External and not value.born else value
 
 
-_KNOWN_BY_IDENTITY = frozenset({Instance, Box, Func, Bound, Class, Member, Opaque})
+_ARRAY_TRAITS = attrgetter(
+    "place", "tree", "compiled", "role", "shape", "origin", "resize", "statics", "gathered"
+)
 
 
 def _shallow(value: Value) -> object:
     return value if isinstance(value, Tuple) else likeness(value)
 
 
-def parts(value: Value, depth: int = 3) -> list[Value]:
+def parts(value: Value, depth: int = 3) -> Sequence[Value]:
     """A value and, a few levels down, what it holds."""
-    inner: Sequence[Value]
-    if type(value) is Either:
-        return [part for option in value.options for part in parts(option, depth)]
-    if not depth or type(value) not in _HOLDERS:
-        return [value]
-    if isinstance(value, Instance):
+    if type(value) not in _HOLDERS:
+        return (value,)
+    found: list[Value] = []
+    _add_parts(found, (value,), depth)
+    return found
+
+
+def _add_parts(found: list[Value], values: Collection[Value], depth: int) -> None:
+    for value in values:
+        if type(value) is Either:
+            _add_parts(found, value.options, depth)
+            continue
+        found.append(value)
+        if not depth or type(value) not in _HOLDERS:
+            continue
+        if type(value) is Tuple:
+            _add_parts(found, value.items, depth - 1)
+        elif type(value) is Box:
+            _add_parts(found, value.contents(), depth - 1)
         # Under a trace, the stored attributes stand for tracers.
-        is_open = not value.trace and behaviours.Trait.RECORD in value.cls.traits
-        inner = list(value.attributes.values()) if is_open else ()
-    else:
-        inner = value.items if isinstance(value, Tuple) else value.contents()  # type: ignore[attr-defined]
-    return [value, *[part for item in inner for part in parts(item, depth - 1)]]
+        elif type(value) is Instance and not value.trace and _RECORD in value.cls.traits:
+            _add_parts(found, value.attributes.values(), depth - 1)
 
 
-_HOLDERS = frozenset({Tuple, Box, Instance})
+_HOLDERS = frozenset({Tuple, Box, Instance, Either})
+_RECORD = behaviours.Trait.RECORD
+INERT = frozenset({Unknown, Const, Scalar, External, Class, Module})
+"""Types that hold no array, container or function of the project's."""
 
 
 def underlying(value: Value) -> Value:
     """The function at the bottom of a stack of wrappers."""
-    while isinstance(value, (Bound, Partial, Transformed, Jitted, Cached, Opaque)):
-        value = value.func
+    while type(value) in _WRAPPERS:
+        value = value.func  # type: ignore[attr-defined]
     return value
+
+
+_WRAPPERS = frozenset({Bound, Partial, Transformed, Jitted, Cached, Opaque})

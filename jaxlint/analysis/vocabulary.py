@@ -65,6 +65,7 @@ def suggests_recording(name: str) -> bool:
     return not {"trajectory", "traj", "rollout", "frames"}.isdisjoint(words(name))
 
 
+@lru_cache(maxsize=4096)
 def suggests_tracing(name: str) -> bool:
     return not {"jit", "pjit", "pmap", "scan", "cond", "loop", "vmap", "grad"}.isdisjoint(
         words(name)

@@ -84,12 +84,14 @@ def derived(m: Machine, source: v.Array, place: v.Place | None = None) -> v.Arra
     """A new array of the same shape and provenance."""
     place = place or (v.Place.HOST if source.place is v.Place.VIEW else source.place)
     trace = source.trace or (m.here.trace if place is v.Place.DEVICE and not m.eager else None)
-    return replace(source, place=place, trace=trace, ramp=None, born=m.tick())
+    result = source.copy()
+    result.place, result.trace, result.ramp, result.born = place, trace, None, m.tick()
+    return result
 
 
 def reach_device(m: Machine, value: v.Value, args: Args) -> None:
     """Note that JAX computes on `value`."""
-    if isinstance(value, (v.Unknown, v.Const, v.Scalar)):
+    if type(value) in v.INERT:
         return
     crossings.note_capture(m, value, args)
     for part in v.parts(value, 1):

@@ -60,27 +60,28 @@ def run_update(m: Machine, node: s.Update) -> None:
 def assign(
     m: Machine, target: s.Expr, value: v.Value, site: Site, carried: frozenset[str] = frozenset()
 ) -> None:
-    if m.here.context.kind is Kind.ONCE and isinstance(target, (s.Index, s.Attribute)):
+    if isinstance(target, (s.Index, s.Attribute)) and m.here.context.kind is Kind.ONCE:
         # What a hand-written cache stores is what it gives out from then on.
         m.lasting.update(part.born for part in v.options(value) if part.born != v.NEVER)
     if carried and not isinstance(target, s.Display):
         value = _in_role(value, "state" if s.dotted(target) in carried else "output")
-    match target:
-        case s.Name(id=name):
-            _assign_name(m, name, value, site)
-        case s.Attribute(owner=owner, name=name):
-            for holder in v.options(expressions.evaluate(m, owner)):
-                set_attribute(m, holder, name, value, site, s.spell(target))
-        case s.Index():
-            containers.set_item(m, target, value, site)
-        case s.Display(items=targets):
-            for item, part in zip(targets, _unpacked(m, value, targets), strict=True):
-                assign(m, item.value if isinstance(item, s.Star) else item, part, site, carried)
+    if type(target) is s.Name:
+        _assign_name(m, target.id, value, site)
+    elif type(target) is s.Display:
+        for item, part in zip(target.items, _unpacked(m, value, target.items), strict=True):
+            assign(m, item.value if isinstance(item, s.Star) else item, part, site, carried)
+    elif type(target) is s.Attribute:
+        for holder in v.options(expressions.evaluate(m, target.owner)):
+            set_attribute(m, holder, target.name, value, site, s.spell(target))
+    elif type(target) is s.Index:
+        containers.set_item(m, target, value, site)
 
 
 def _in_role(value: v.Value, role: v.Role, depth: int = 3) -> v.Value:
     if isinstance(value, v.Array):
-        return replace(value, role=role)
+        value = value.copy()
+        value.role = role
+        return value
     if depth and isinstance(value, v.Tuple):
         return v.Tuple(tuple(_in_role(item, role, depth - 1) for item in value.items))
     if depth and isinstance(value, v.Either):
@@ -116,9 +117,10 @@ def _unpacked(m: Machine, value: v.Value, targets: tuple[s.Expr, ...]) -> list[v
 
 def _assign_name(m: Machine, name: str, value: v.Value, site: Site) -> None:
     here = m.here.frame
-    frame = m.holder(name) if here.function else here
+    frame = m.holder(name) if here.function and name not in here.function.local_names else here
     before = frame.variables.get(name)
-    _let_go(m, before, value)
+    if before:
+        _let_go(m, before, value)
     if frame is not here:
         _store(m, frame, name, value, site, name)
         if m.dead or (frame.parent is None and is_switch(before)):
@@ -187,7 +189,7 @@ def _changed(m: Machine, cell: v.Cell, value: v.Value) -> v.Value:
 
 
 def _outlive(value: v.Value) -> None:
-    for part in v.parts(value, 1):
+    for part in () if type(value) in v.INERT else v.parts(value, 1):
         while isinstance(part, (v.Partial, v.Transformed)):
             part = part.func
         if isinstance(part, v.Jitted):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from jaxlint.analysis import library
@@ -15,20 +14,22 @@ from jaxlint.analysis.link.machine import Args, Machine, loosened, slot
 
 _METADATA = frozenset({"dtype", "ndim", "size", "nbytes", "sharding", "device", "itemsize"})
 _LINEN_METHODS = frozenset({"apply", "init", "init_with_output"})
+_OWN_METHODS = frozenset({v.Array, v.Const, v.Scalar, v.Iterable, v.Tuple, v.Box})
+_STORED_FUNCTIONS = frozenset({"init", "update", "apply"})
+_LOOSENED = frozenset({v.Either, v.Const, v.Scalar})
 _LONGEST_PATH = 120
 _MOST_OVERRIDES = 7
 
 
 def method(m: Machine, owner: v.Value, name: str, at: int) -> v.Value:
     """An attribute that is about to be called."""
-    if isinstance(owner, v.Either):
-        present = (option for option in owner.options if not _is_none(option))
-        return v.join(*[method(m, option, name, at) for option in present])
-    if isinstance(owner, v.Unknown) and isinstance(
-        (owner.members or {}).get(name, owner), v.Unknown
+    if type(owner) is v.External:
+        return _of_external(m, owner, name)
+    if type(owner) is v.Either:
+        return v.join(*[method(m, o, name, at) for o in owner.options if not _is_none(o)])
+    if type(owner) in _OWN_METHODS or (
+        type(owner) is v.Unknown and type((owner.members or {}).get(name, owner)) is v.Unknown
     ):
-        return v.Member(owner, name)
-    if isinstance(owner, (v.Array, v.Const, v.Scalar, v.Iterable, v.Tuple)):
         return v.Member(owner, name)
     return get(m, owner, name, at)
 
@@ -38,15 +39,15 @@ def _is_none(value: v.Value) -> bool:
 
 
 def get(m: Machine, owner: v.Value, name: str, at: int = 0) -> v.Value:
+    if type(owner) is v.Instance:
+        return _of_instance(m, owner, name, at)
+    if type(owner) is v.Unknown:
+        return _of_unknown(m, owner, name)
     match owner:
         case v.External():
             return _of_external(m, owner, name)
         case v.Module():
             return modules.member(m, owner, name) or v.UNKNOWN
-        case v.Instance():
-            return _of_instance(m, owner, name, at)
-        case v.Unknown():
-            return _of_unknown(m, owner, name)
         case v.Array():
             return _of_array(owner, name)
         case v.Class():
@@ -70,8 +71,10 @@ def _of_external(m: Machine, owner: v.External, name: str) -> v.Value:
         return v.UNKNOWN
     if name in _LINEN_METHODS and Trait.LINEN in classes.network_traits(m, owner):
         return v.Member(owner, name, born=m.tick())
-    path = library.canonical(f"{owner.path}.{name}")
-    return v.External(path, owner=owner if owner.born else None, born=owner.born)
+    path = f"{owner.path}.{name}"
+    if not owner.born:
+        return m.external(path)
+    return v.External(library.canonical(path), owner=owner, born=owner.born)
 
 
 def _of_unknown(m: Machine, owner: v.Unknown, name: str) -> v.Value:
@@ -93,11 +96,8 @@ def is_linen_method(m: Machine, name: str) -> bool:
 
 def _is_only_a_method(m: Machine, name: str) -> bool:
     """Whether this file defines `name` as a plain method, and never as anything else."""
-    path = m.here.frame.path
-    members = [cls.members.get(name) for cls in m.methods.get(name, ())]
-    local = [x for x in members if isinstance(x, v.Func) and x.frame.path == path]
-    plain = all(isinstance(x, v.Func) and x.binds == "instance" for x in members)
-    return bool(local) and plain and name not in ("init", "update", "apply")
+    files = m.methods.get(name, ())
+    return m.here.frame.path in files and None not in files and name not in _STORED_FUNCTIONS
 
 
 def _of_array(owner: v.Array, name: str) -> v.Value:
@@ -126,13 +126,14 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
             m.facts.read_back.add(value)
         if owner.trace:
             return trees.as_tracer(m, value, owner.trace, inside_tree=True)
-        if any(name in names for names in _reassigned(m, owner.cls)):
+        if type(value) in _LOOSENED and _is_reassigned(m, owner.cls, name):
             return loosened(value, slot(owner, name).cell)
         return value
     if name == "__class__":
         return owner.cls
     found = on_class(m, owner, owner.cls.order, name, at)
-    if owner.abstract and (overrides := _overrides(m, owner, name, at)):
+    if owner.abstract and name in owner.cls.overridden:
+        overrides = _overrides(m, owner, name, at)
         if len(overrides) > 1 and found and not _is_abstract(found):
             # Which subclass runs here is a guess, so each has to show that it runs eagerly.
             overrides = [v.Opaque(override) for override in overrides]
@@ -156,13 +157,9 @@ def _is_abstract(method: v.Value) -> bool:
     )
 
 
-def _reassigned(m: Machine, cls: v.Class) -> Iterator[frozenset[str]]:
-    yield m.reassigned.get(m.here.frame.path, frozenset())
-    for base in cls.order:
-        for member in base.members.values():
-            if isinstance(member, v.Func):
-                yield m.reassigned.get(member.frame.path, frozenset())
-                break
+def _is_reassigned(m: Machine, cls: v.Class, name: str) -> bool:
+    paths = (m.here.frame.path, *[base.path for base in cls.order])
+    return any(m.is_reassigned(name, path) for path in paths)
 
 
 def _overrides(m: Machine, owner: v.Instance, name: str, at: int) -> list[v.Value]:
@@ -207,7 +204,10 @@ def on_class(
     m: Machine, receiver: v.Value | None, order: list[v.Class], name: str, at: int = 0
 ) -> v.Value | None:
     """The first member of that name among the classes, bound as Python would bind it."""
-    member = next((cls.members[name] for cls in order if name in cls.members), None)
+    member = None
+    for cls in order:
+        if member := cls.members.get(name):
+            break
     if isinstance(member, v.External) and classes.is_field(m, member):
         return None
     if isinstance(member, v.Const):
@@ -216,8 +216,8 @@ def on_class(
     if member is None or receiver is None or not isinstance(func, v.Func):
         return member
     if func.binds == "class":
-        cls = receiver.cls if isinstance(receiver, v.Instance) else receiver
-        return v.Bound(member, cls, born=m.tick())
+        owner = receiver.cls if isinstance(receiver, v.Instance) else receiver
+        return v.Bound(member, owner, born=m.tick())
     if func.binds == "nothing" or isinstance(receiver, v.Class) or isinstance(member, v.Partial):
         return member
     if func.binds != "property":

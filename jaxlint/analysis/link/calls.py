@@ -34,19 +34,21 @@ _DEEP_CONTEXTS_PER_FUNCTION = 8
 _NEAR_ENTRY = 3
 _CONTEXTS_PER_HELPER = 3
 _WRAPPERS = (v.Jitted, v.Transformed)
+_INTERCHANGEABLE = (v.Array, v.Unknown)
+"""Of anything else that a call makes, the next call must make another."""
 _DEEPEST_CALL = 60
 
 
 def call(m: Machine, callee: v.Value, args: Args) -> v.Value:
+    if type(callee) is v.External:
+        return externals.call(m, callee, args)
+    if type(callee) is v.Func:
+        return _call_function(m, callee, args)
+    if type(callee) is v.Member:
+        return methods.call(m, callee, args)
+    if type(callee) is v.Bound:
+        return call(m, callee.func, args.preceded_by(callee.receiver))
     match callee:
-        case v.External():
-            return externals.call(m, callee, args)
-        case v.Func():
-            return _call_function(m, callee, args)
-        case v.Member():
-            return methods.call(m, callee, args)
-        case v.Bound():
-            return call(m, callee.func, args.preceded_by(callee.receiver))
         case v.Class():
             return classes.instantiate(m, callee, args)
         case v.Partial():
@@ -80,17 +82,18 @@ def call(m: Machine, callee: v.Value, args: Args) -> v.Value:
 
 def call_unknown(m: Machine, args: Args, name: str = "") -> v.Value:
     """A call into code that is not in sight."""
-    name = name or (s.spell(args.node.func) if args.node else "")
-    if name.rpartition(".")[2][:1].isupper():
-        loops.note_configuration(args)
-    for value in args.all:
-        hand_over(m, value, args, traced=vocabulary.suggests_tracing(name))
+    if known := [value for value in args.all if type(value) not in (v.Unknown, v.Const)]:
+        name = name or (s.spell(args.node.func) if args.node else "")
+        if name.rpartition(".")[2][:1].isupper():
+            loops.note_configuration(args)
+        for value in known:
+            hand_over(m, value, args, traced=vocabulary.suggests_tracing(name))
     return m.unknown()
 
 
 def hand_over(m: Machine, value: v.Value, args: Args, traced: bool = False) -> None:
     """Give `value` to code that is not in sight, which presumably calls or reads it."""
-    if isinstance(value, (v.Unknown, v.Const, v.Scalar)):
+    if type(value) in v.INERT:
         return
     containers.note_use(m, value, v.Use.HANDED_ON)
     crossings.note_capture(m, value, args)
@@ -178,7 +181,10 @@ def _activate(
         result = _run(m, func, _assumed(m, func) if variables is None else variables)
     _inherit(m, context)
     activation.result = result = _without_roles(result)
-    activation.reusable = not any(_has_identity(part, context) for part in v.parts(result, 2))
+    activation.reusable = not any(
+        part.born > context.started and type(part) not in _INTERCHANGEABLE
+        for part in v.parts(result, 2)
+    )
     return result
 
 
@@ -194,11 +200,6 @@ def _without_roles(value: v.Value) -> v.Value:
 def _inherit(m: Machine, callee: Context) -> None:
     if callee.differentiates:
         m.show_gradient()
-
-
-def _has_identity(value: v.Value, context: Context) -> bool:
-    """Whether a call made `value`, so that the next call must make another."""
-    return value.born > context.started and not isinstance(value, (v.Array, v.Unknown))
 
 
 def _again(m: Machine, value: v.Value) -> v.Value:

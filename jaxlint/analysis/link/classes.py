@@ -28,7 +28,7 @@ def run_class(m: Machine, node: s.ClassDef) -> None:
         expressions.evaluate(m, base.owner if isinstance(base, s.Index) else base)
         for base in node.bases
     )
-    cls = v.Class(node.name, bases, born=m.tick())
+    cls = v.Class(node.name, bases, m.here.frame.path, born=m.tick())
     _inherit(m, cls)
     for decorator in node.decorators:
         applied = expressions.evaluate(m, decorator.value)
@@ -42,7 +42,10 @@ def run_class(m: Machine, node: s.ClassDef) -> None:
         statements.run(m, node.body)
     for name, member in cls.members.items():
         if isinstance(v.underlying(member), v.Func):
-            m.methods.setdefault(name, []).append(cls)
+            is_plain = isinstance(member, v.Func) and member.binds == "instance"
+            m.methods.setdefault(name, set()).add(frame.path if is_plain else None)
+            for base in cls.order[1:]:
+                base.overridden.add(name)
     assignments.assign(m, s.Name(0, node.name), cls, m.site(0))
 
 
@@ -94,7 +97,10 @@ def network_traits(m: Machine, value: v.External) -> Trait:
 
 
 def fields(cls: v.Class) -> dict[str, tuple[s.Expr | None, v.Frame]]:
-    return {name: field for base in reversed(cls.order) for name, field in base.fields.items()}
+    found: dict[str, tuple[s.Expr | None, v.Frame]] = {}
+    for base in reversed(cls.order):
+        found |= base.fields
+    return found
 
 
 def instantiate(m: Machine, cls: v.Class, args: Args) -> v.Value:
@@ -168,9 +174,19 @@ def receiver(m: Machine, func: v.Func) -> v.Value | None:
 
 def annotated(m: Machine, node: s.Expr, frame: v.Frame) -> v.Value | None:
     """A stand-in for a value of the annotated type, if that is made of the project's classes."""
+    if id(node) in m.idle_annotations:
+        return None
+    found = _annotated(m, node, frame)
+    # While modules load, a name may be yet to come.
+    if found is None and not m.loading:
+        m.idle_annotations.add(id(node))
+    return found
+
+
+def _annotated(m: Machine, node: s.Expr, frame: v.Frame) -> v.Value | None:
     match node:
         case s.Constant(str(text)) if text.isidentifier():
-            return annotated(m, s.Name(0, text), frame)
+            return _annotated(m, s.Name(0, text), frame)
         case s.Operation("BitOr", keys):
             return _union(m, keys, frame)
         case s.Index(owner=owner, keys=keys):

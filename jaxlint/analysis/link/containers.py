@@ -100,7 +100,7 @@ def length(m: Machine, box: v.Box) -> v.Cell:
 
 
 def note_use(m: Machine, value: v.Value, use: v.Use) -> None:
-    if isinstance(value, (v.Unknown, v.Const, v.Scalar)):
+    if type(value) in v.INERT:
         return
     for part in v.parts(value, 2):
         box = part.gathered if isinstance(part, v.Array) else part
@@ -112,6 +112,8 @@ def note_return(m: Machine, value: v.Value) -> None:
     """Mark what the running function made, and now hands to its caller."""
     started = m.here.activation.started
     for part in v.parts(value, 2):
+        if type(part) in v.INERT:
+            continue
         while isinstance(part, (v.Partial, v.Transformed)):
             part = part.func
         box = part.gathered if isinstance(part, v.Array) else part

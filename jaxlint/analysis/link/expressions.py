@@ -7,7 +7,6 @@ from typing import Any
 
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
-from jaxlint.analysis.behaviours import Plain
 from jaxlint.analysis.link import (
     assignments,
     attributes,
@@ -20,53 +19,58 @@ from jaxlint.analysis.link import (
 )
 from jaxlint.analysis.link.machine import Args, Machine, Mode, builtin, loosened, slot
 
-_MAY_BE_DEBUGGER = (v.External, v.Either)
+_MAY_BE_DEBUGGER = frozenset({v.External, v.Either})
 
 
 def evaluate(m: Machine, node: s.Expr) -> v.Value:
-    return _HANDLERS[type(node)](m, node)
-
-
-def _name(m: Machine, node: s.Name) -> v.Value:
-    frame = m.holder(node.id)
-    value = frame.variables.get(node.id)
-    if value is None:
-        if frame.parent:
-            return v.UNKNOWN
-        value = modules.starred(m, frame, node.id) or builtin(node.id) or v.UNKNOWN
-    elif frame is not m.here.frame and m.is_reassigned(node.id, frame.path):
-        is_switch = frame.parent is None and assignments.is_switch(value)
-        value = value if is_switch else loosened(value, slot(frame, node.id).cell)
+    if type(node) is not s.Name:
+        return _HANDLERS[type(node)](m, node)
+    value = m.here.frame.variables.get(node.id) or _outer(m, node.id)
     return _noticed(m, value, node.at) if type(value) in _MAY_BE_DEBUGGER else value
 
 
+def _outer(m: Machine, name: str) -> v.Value:
+    frame = m.holder(name)
+    value = frame.variables.get(name)
+    if value is None:
+        if frame.parent:
+            return v.UNKNOWN
+        return (frame.stars and modules.starred(m, frame, name)) or builtin(name) or v.UNKNOWN
+    if m.is_reassigned(name, frame.path) and (frame.parent or not assignments.is_switch(value)):
+        return loosened(value, slot(frame, name).cell)
+    return value
+
+
+def _constant(m: Machine, node: s.Constant) -> v.Value:
+    return v.NONE if node.value is None else v.Const(node.value)
+
+
 def _attribute(m: Machine, node: s.Attribute) -> v.Value:
-    return _noticed(m, attributes.get(m, evaluate(m, node.owner), node.name, node.at), node.at)
+    value = attributes.get(m, evaluate(m, node.owner), node.name, node.at)
+    return _noticed(m, value, node.at) if type(value) in _MAY_BE_DEBUGGER else value
 
 
 def _noticed(m: Machine, value: v.Value, at: int) -> v.Value:
     """Record a mention of the debugger, which is a finding wherever it stands."""
-    if type(value) is v.External:
-        if value.path.endswith("breakpoint") and m.behaviour(value.path) is Plain.BREAKPOINT:
-            m.facts.breakpoints.append((m.site(at), m.here.context))
-    elif type(value) is v.Either:
-        for option in value.options:
-            _noticed(m, option, at)
+    if value in m.debuggers or (
+        type(value) is v.Either and m.debuggers.intersection(value.options)
+    ):
+        m.facts.breakpoints.append((m.site(at), m.here.context))
     return value
 
 
 def _call(m: Machine, node: s.Call) -> v.Value:
-    if isinstance(node.func, s.Attribute):
-        owner = evaluate(m, node.func.owner)
-        callee = _noticed(
-            m, attributes.method(m, owner, node.func.name, node.func.at), node.func.at
-        )
+    func = node.func
+    if type(func) is s.Attribute:
+        callee = attributes.method(m, evaluate(m, func.owner), func.name, func.at)
+        if type(callee) in _MAY_BE_DEBUGGER:
+            _noticed(m, callee, func.at)
     else:
-        callee = evaluate(m, node.func)
-    args = Args(m.site(node.at), follows=node.follows, node=node)
+        callee = evaluate(m, func)
+    args = Args(m.site(node.at), (), {}, False, node.follows, node)
     positional: list[v.Value] = []
     for arg in node.args:
-        if not isinstance(arg, s.Star):
+        if type(arg) is not s.Star:
             value = evaluate(m, arg)
             if args.open:
                 calls.hand_over(m, value, args)
@@ -160,12 +164,11 @@ def _unusable(m: Machine, node: s.Star | s.Slice) -> v.Value:
 
 # The handlers live in modules that import this one, so they are looked up when called.
 _HANDLERS: dict[type, Callable[[Machine, Any], v.Value]] = {
-    s.Constant: lambda m, node: v.NONE if node.value is None else v.Const(node.value),
     s.Index: lambda m, node: containers.get_item(m, node),
     s.Operation: lambda m, node: operators.operate(m, node),
     s.Comprehension: lambda m, node: loops.run_comprehension(m, node),
     s.Function: lambda m, node: definitions.define(m, node),
-    s.Name: _name,
+    s.Constant: _constant,
     s.Attribute: _attribute,
     s.Call: _call,
     s.Display: _display,

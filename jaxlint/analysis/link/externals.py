@@ -34,6 +34,8 @@ from jaxlint.analysis.link import (
 )
 from jaxlint.analysis.link.machine import Args, Machine, Mode
 
+_READ_NO_VALUES = (Plain.NO_ARRAY, Maker("like"))
+
 
 def call(m: Machine, callee: v.External, args: Args) -> v.Value:
     path = callee.path
@@ -45,11 +47,13 @@ def call(m: Machine, callee: v.External, args: Args) -> v.Value:
     if (
         namespace == "jax"
         and not isinstance(behaviour, (Control, Compiles))
-        and behaviour not in (Plain.NO_ARRAY, Maker("like"))
+        and behaviour not in _READ_NO_VALUES
     ):
         for value in args.all:
             arrays.reach_device(m, value, args)
     match behaviour:
+        case None:
+            pass
         case Jit() | Transform() if not args.positional and not _function_keyword(args):
             return v.Partial(callee, (), args.keywords, False)
         case Jit():

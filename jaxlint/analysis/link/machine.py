@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import builtins
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple, Protocol
 
 from jaxlint.analysis import library
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
-from jaxlint.analysis.behaviours import Arg, Behaviour, Jit
+from jaxlint.analysis.behaviours import Arg, Behaviour, Jit, Plain
 from jaxlint.analysis.facts import Facts
 from jaxlint.analysis.graph import Context, Edge, Kind, Reach, Site
 from jaxlint.analysis.link.declared import Declared
@@ -34,11 +34,14 @@ class Sources(Protocol):
     def file_of(self, location: str) -> str | None: ...
 
 
-class Mode(Enum):
+class Mode(IntEnum):
     EAGER = auto()
     TRACED = auto()
     DEAD = auto()
     """In a branch that these arguments do not take."""
+
+
+_EAGER, _DEAD = Mode.EAGER, Mode.DEAD
 
 
 @dataclass(slots=True)
@@ -64,7 +67,7 @@ class Args:
 
     @property
     def all(self) -> tuple[v.Value, ...]:
-        return (*self.positional, *self.keywords.values())
+        return (*self.positional, *self.keywords.values()) if self.keywords else self.positional
 
     def instead(self, *positional: v.Value, open: bool = False) -> Args:
         """Other arguments, for a call that this one leads to."""
@@ -147,23 +150,29 @@ class Machine:
         self.here = Position(v.Frame("", 0), nowhere, nowhere)
         self.facts.history.append(nowhere)
         self.roots: list[Context] = []
-        self.nested_roots = 0
         self.modules: dict[str, v.Module] = {}
         self.reassigned: dict[str, frozenset[str]] = {}
-        self.methods: dict[str, list[v.Class]] = {}
+        self.methods: dict[str, set[str | None]] = {}
+        """The files that define each plain method, and None if one is wrapped or a property."""
         self.libraries: dict[str, set[str]] = {}
         """The libraries that each file imports."""
         self.activations: dict[object, Activation] = {}
         self.arguments: dict[Context, tuple[v.Value, ...]] = {}
-        self.spent: Counter[object] = Counter()
+        self.spent: defaultdict[object, int] = defaultdict(int)
         self.guards: set[int] = set()
         """The `Once` statements that have been seen to set their attribute."""
+        self.idle_annotations: set[int] = set()
+        """The annotations that have been seen to name no class of the project's."""
+        self.loading = 0
+        """How many modules are running their top level."""
         self.running: set[v.Func] = set()
         self.activated: set[s.Function] = set()
-        self.functions: deque[v.Func] = deque()
+        self.functions: list[v.Func] = []
         self.untraced: deque[tuple[v.Jitted | v.Transformed, Position]] = deque()
         """Wrappers whose function is traced at the end, should nothing call them."""
         self.deferred: deque[tuple[v.Func, Position]] = deque()
+        self._externals: dict[str, v.External] = {}
+        self.debuggers: set[v.Value] = set()
         self.carried: dict[Context, dict[str, v.Value]] = {}
         """What each running loop's variables held when the pass began."""
 
@@ -184,6 +193,15 @@ class Machine:
         if self.declared.jit_wrappers and self.declared.is_wrapper(path):
             return Jit()
         return library.behaviour(path)
+
+    def external(self, path: str) -> v.External:
+        """A library's module, or something at its top level."""
+        found = self._externals.get(path)
+        if found is None:
+            found = self._externals[path] = v.External(library.canonical(path))
+            if library.behaviour(found.path) is Plain.BREAKPOINT:
+                self.debuggers.add(found)
+        return found
 
     def site(self, at: int) -> Site:
         return tuple.__new__(Site, (self.here.frame.path, at))
@@ -206,11 +224,11 @@ class Machine:
 
     @property
     def eager(self) -> bool:
-        return self.here.mode is Mode.EAGER
+        return self.here.mode is _EAGER
 
     @property
     def dead(self) -> bool:
-        return self.here.mode is Mode.DEAD
+        return self.here.mode is _DEAD
 
     def unknown(self) -> v.Unknown:
         # Under a trace it may be a tracer, so it must never pass for something older.
@@ -245,13 +263,9 @@ class Machine:
     def root(self, frame: v.Frame, function: s.Function | None, eager: bool) -> Iterator[Context]:
         context = Context(Kind.ROOT, self.tick(), function=function, assumed_eager=eager)
         self.roots.append(context)
-        self.nested_roots += 1
-        try:
-            drives = function.loops if function else eager
-            with self.moved(Position(frame, context, context, frame.path, in_driver=drives)):
-                yield context
-        finally:
-            self.nested_roots -= 1
+        drives = function.loops if function else eager
+        with self.moved(Position(frame, context, context, frame.path, in_driver=drives)):
+            yield context
 
     def holder(self, name: str) -> v.Frame:
         """The frame in which `name` is, or would be, found."""

@@ -26,7 +26,7 @@ def _load(m: Machine, location: str, name: str, path: str | None = None) -> v.Mo
         module.name = module.name or name
         return module
     module = v.Module(location, name)
-    if m.nested_roots > _DEEPEST_IMPORT:
+    if m.loading > _DEEPEST_IMPORT:
         return module
     m.modules[path or location] = module
     if path and (summary := m.sources.summary(path)):
@@ -34,7 +34,11 @@ def _load(m: Machine, location: str, name: str, path: str | None = None) -> v.Mo
         m.reassigned[path] = summary.reassigned
         with m.root(module.frame, None, eager=True) as root:
             root.site = Site(path, 0)
-            statements.run(m, summary.body)
+            m.loading += 1
+            try:
+                statements.run(m, summary.body)
+            finally:
+                m.loading -= 1
         # A module runs once, even when a function in a loop is the first to import it.
         m.lasting.update(range(root.started, m.tick()))
     return module
@@ -64,12 +68,12 @@ def run_import(m: Machine, node: s.Import) -> None:
 
 def member(m: Machine, module: v.Value, name: str) -> v.Value | None:
     if isinstance(module, v.External):
-        return v.External(library.canonical(f"{module.path}.{name}"))
+        return m.external(f"{module.path}.{name}")
     if not isinstance(module, v.Module):
         return None
     qualified = library.canonical(f"{module.name}.{name}")
     if qualified in library.TABLE:
-        return v.External(qualified)
+        return m.external(qualified)
     if module.frame:
         if name in module.frame.variables:
             return module.frame.variables[name]

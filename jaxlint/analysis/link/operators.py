@@ -40,12 +40,12 @@ _LARGEST_NUMBER = 1 << 64
 def tested(m: Machine, test: s.Expr) -> v.Value:
     """The value of a test. Only eager code can branch on an array."""
     value = expressions.evaluate(m, test)
-    if isinstance(value, v.Array) and value.place is v.Place.DEVICE and not value.tree:
+    if type(value) is not v.Array:
+        return value
+    if value.place is v.Place.DEVICE and not value.tree:
         m.show_eager()
     match test:
-        case s.Operation("Equal", (s.Operation("Modulo", (_, every)), _)) if isinstance(
-            value, v.Array
-        ):
+        case s.Operation("Equal", (s.Operation("Modulo", (_, every)), _)):
             is_plain = isinstance(every, s.Constant) or s.dotted(every)
             return _periodic(expressions.evaluate(m, every) if is_plain else v.UNKNOWN)
     return value
@@ -57,10 +57,10 @@ def _periodic(divisor: v.Value) -> v.Scalar:
 
 
 def assumption(m: Machine, test: s.Expr | None) -> Assumption | None:
-    match test:
-        case s.Operation(
-            "Equal", (s.Attribute(owner=s.Name() as name) as left, s.Constant(str(text)))
-        ):
+    if type(test) is not s.Operation or test.operator != "Equal":
+        return None
+    match test.operands:
+        case (s.Attribute(owner=s.Name() as name) as left, s.Constant(str(text))):
             owner = expressions.evaluate(m, name)
             if isinstance(owner, v.Instance):
                 return Assumption(owner, left.name, text)
@@ -69,8 +69,9 @@ def assumption(m: Machine, test: s.Expr | None) -> Assumption | None:
 
 def period(value: v.Value) -> float | None:
     """Every how many passes a test like `step % n == 0` holds: infinite, if `n` is unknown."""
-    periods = (o.period for o in v.options(value) if isinstance(o, v.Scalar) and o.period)
-    return min(periods, default=None)
+    if type(value) is v.Either:
+        return min(filter(None, map(period, value.options)), default=None)
+    return (value.period or None) if type(value) is v.Scalar else None
 
 
 def truth(value: v.Value) -> bool | None:
@@ -106,8 +107,16 @@ def operate(m: Machine, node: s.Operation) -> v.Value:
             return v.Scalar(period=every)
         case "Modulo" if _is_remainder(*operands):
             return _periodic(operands[1])
+    if _are_unknown(node.operator, operands):
+        return m.unknown()
     at = next((o.at for o in node.operands if isinstance(o, (s.Name, s.Attribute, s.Call))), None)
     return combine(m, node.operator, operands, None if at is None else m.site(at), node.operands)
+
+
+def _are_unknown(name: str, operands: list[v.Value]) -> bool:
+    """The commonest case, which needs none of the care of `combine`."""
+    kinds = set(map(type, operands))
+    return v.Unknown in kinds and kinds <= {v.Unknown, v.Const} and name not in ("Modulo", "Format")
 
 
 def _is_remainder(number: v.Value, divisor: v.Value) -> bool:

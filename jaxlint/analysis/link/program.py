@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 
 from jaxlint.analysis import graph, vocabulary
@@ -12,6 +12,9 @@ from jaxlint.analysis.link import calls, modules, tracing
 from jaxlint.analysis.link.declared import Declared
 from jaxlint.analysis.link.machine import Machine, Sources
 from jaxlint.analysis.parsing import recursion_limit
+from jaxlint.analysis.summary import CONSTRUCTORS
+
+_WAVES = 6
 
 
 def link(
@@ -25,21 +28,44 @@ def link(
     with recursion_limit():
         for path in sorted(paths):
             _guarded(m, path, partial(modules.load_file, m, path))
-        while m.deferred or m.untraced or m.functions:
-            if m.deferred:
-                func, position = m.deferred.popleft()
-                _guarded(m, func.frame.path, partial(calls.resume, m, func, position))
-            elif m.untraced:
-                wrapper, position = m.untraced.popleft()
-                _guarded(
-                    m, position.frame.path, partial(tracing.trace_unused, m, wrapper, position)
-                )
-            else:
-                func = m.functions.popleft()
-                if func.node not in m.activated and (entered is None or func.frame.path in entered):
-                    _guarded(m, func.frame.path, partial(_enter, m, func))
+        _catch_up(m)
+        while m.functions:
+            waiting = [f for f in m.functions if entered is None or f.frame.path in entered]
+            m.functions.clear()
+            for func in _callers_first(m, waiting):
+                _guarded(m, func.frame.path, partial(_enter, m, func))
+                _catch_up(m)
     graph.settle(m.roots)
     return m.facts
+
+
+def _catch_up(m: Machine) -> None:
+    """Run the calls that were put off, and trace the wrappers that nothing has called."""
+    while m.deferred or m.untraced:
+        if m.deferred:
+            func, position = m.deferred.popleft()
+            _guarded(m, func.frame.path, partial(calls.resume, m, func, position))
+        else:
+            wrapper, position = m.untraced.popleft()
+            _guarded(m, position.frame.path, partial(tracing.trace_unused, m, wrapper, position))
+
+
+def _callers_first(m: Machine, waiting: list[v.Func]) -> Iterator[v.Func]:
+    """Those that have not run yet, as far as possible each after the ones that mention it.
+
+    An entry point is discarded if a later one calls it, so the order saves much work.
+    """
+    for _ in range(_WAVES):
+        waiting = [func for func in waiting if func.node not in m.activated]
+        mentioned = set[str]().union(*[f.node.mentions - {_called_as(f)} for f in waiting])
+        free = [func for func in waiting if _called_as(func) not in mentioned]
+        yield from (func for func in free if func.node not in m.activated)
+    yield from (func for func in reversed(waiting) if func.node not in m.activated)
+
+
+def _called_as(func: v.Func) -> str:
+    name = func.node.name
+    return func.owner.name if func.owner and name in CONSTRUCTORS else name
 
 
 def _enter(m: Machine, func: v.Func) -> None:

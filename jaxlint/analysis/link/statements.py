@@ -23,6 +23,7 @@ from jaxlint.analysis.link import (
 from jaxlint.analysis.link.machine import Assumption, Machine, Mode, slot
 
 _SHORT_PERIOD = 100
+_RAISES = (s.Jump("raise"),)
 
 
 class Branch(NamedTuple):
@@ -35,16 +36,19 @@ class Branch(NamedTuple):
 
 def run(m: Machine, block: s.Block) -> bool:
     """Run a block, and say whether it always jumps out."""
-    for position, statement in enumerate(block):
+    statements = iter(block)
+    for statement in statements:
         if _HANDLERS[type(statement)](m, statement):
-            if rest := block[position + 1 :]:
-                _run_dead(m, rest)
+            if statement is not block[-1]:
+                _run_dead(m, tuple(statements))
             return True
     return False
 
 
 def _run_dead(m: Machine, block: s.Block) -> None:
     """Visit code that these arguments do not reach, for what it defines and what it jits."""
+    if block == _RAISES:
+        return
     with m.moved() as here:
         here.mode = Mode.DEAD
         here.frame.undo.append({})
@@ -68,8 +72,13 @@ def _roll_back(frame: v.Frame) -> dict[str, v.Value]:
 def _branches(m: Machine, blocks: Sequence[Branch]) -> bool:
     """Run blocks of which one is taken, each in its context, and merge what they assign."""
     frame = m.here.frame
-    outcomes = []
+    outcomes: list[dict[str, v.Value]] = []
+    merged: dict[str, v.Value] = {}
     for block, context, assumption, rare, periodic in blocks:
+        if not block:
+            outcomes.append({})
+        if not block or block == _RAISES:
+            continue
         frame.undo.append({})
         with m.moved() as here:
             here.conditional, here.context = True, context
@@ -80,10 +89,11 @@ def _branches(m: Machine, blocks: Sequence[Branch]) -> bool:
         assigned = _roll_back(frame)
         if not jumps:
             outcomes.append(assigned)
-    for name in dict.fromkeys(name for outcome in outcomes for name in outcome):
+            merged |= assigned
+    for name in merged:
         before = frame.variables.get(name)
-        found = (outcome.get(name, before) for outcome in outcomes)
-        m.bind(frame, name, v.join(*(value for value in found if value is not None)))
+        found = [value for outcome in outcomes if (value := outcome.get(name, before))]
+        m.bind(frame, name, v.join(*found))
     return not outcomes
 
 
@@ -97,7 +107,9 @@ def _if(m: Machine, node: s.If) -> bool:
         if taken is False:
             _run_dead(m, block)
         else:
-            context = loops.context_of_branch(m, test or _last_pass(previous), block)
+            context = m.here.context
+            if context.kind is Kind.LOOP:
+                context = loops.context_of_branch(m, test or _last_pass(previous), block)
             previous = test
             assumption, period = operators.assumption(m, test), operators.period(outcome)
             rare = period is not None and period > _SHORT_PERIOD
