@@ -1,3 +1,3 @@
-from jaxlint.cli import main
+from jaxlint.cli import command
 
-raise SystemExit(main())
+raise SystemExit(command())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -20,6 +21,14 @@ if TYPE_CHECKING:
     from jaxlint.verify.options import Options
 
 _INTERRUPTED = 130
+
+
+def command() -> int:
+    """The whole process. Collecting a linked program just before the exit would waste a second."""
+    gc.disable()
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,10 +58,10 @@ def _run(argv: list[str]) -> int:
     if options.explain is not None:
         sys.stdout.write(catalogue.explain(options.explain))
         return 0
-    command = _Command(options)
+    asked = _Command(options)
     if options.add_noqa:
-        return command.add_noqa()
-    return command.fix() if options.fix or options.diff else command.check()
+        return asked.add_noqa()
+    return asked.fix() if options.fix or options.diff else asked.check()
 
 
 class _Command:

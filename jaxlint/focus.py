@@ -1,83 +1,124 @@
-"""Which files of a large project can bear on the findings of the few that were named."""
+"""Which parts of a large project can bear on the findings of the few files that were named."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
 from functools import cache
+from typing import NamedTuple
 
+from jaxlint.analysis.link.program import Entries
 from jaxlint.project import Project
 
 _SMALL_PROJECT = 1_000_000
 """Up to so many characters, the whole project is linked whatever is named."""
+_NEAR = 60_000
+"""So many characters of the nearest users are tried first."""
 _WORTH_IT = 0.4
-"""With more than this share of the files as users, the whole project is linked."""
+"""With more than this share of the code as users, the whole project is linked."""
 _DEFINED = re.compile(r"(?m)^(?:(?:async +)?def +|class +|(?=\w+ *[:=]))(\w+)")
+_FUNCTION = re.compile(r"def +(\w+)")
 _TOP_LEVEL = re.compile(r"\n(?=[\w@])")
 _PROSE = re.compile(r'(?s)""".*?"""|#[^\n]*')
-_BASES = re.compile(r"(?m)^[ \t]*class +\w+\(([^)]*)")
+_BASES = re.compile(r"class +\w+\(([^)]*)")
 
 
-def entry_files(project: Project, named: Collection[str], relevant: set[str]) -> set[str]:
-    """The files whose top level and uncalled functions are run. What they import is loaded too.
-
-    These are the named files, those that use their definitions, directly or not, and those that
-    define a base class or a subclass of a class which they mention.
-    """
-    texts = {path: project.text(path) for path in relevant}
-    if relevant <= set(named) or sum(map(len, texts.values())) <= _SMALL_PROJECT:
-        return relevant
-    found = set(named) & relevant
-    if len(found) < len(named) and not project.imported_beside(relevant).isdisjoint(
-        set(named) - found
-    ):
-        return relevant
-    users = _users(found, texts, cache(project.importers(relevant)))
-    words = _words(" ".join(_PROSE.sub("", texts[path]) for path in found))
-    bases = {
-        word for path in found for word in re.findall(r"\w+", " ".join(_BASES.findall(texts[path])))
-    }
-    imported = {file for path in found for file in project.imported_by(path)} & relevant
-    classes = {name for path in imported for name in re.findall(r"(?m)^class +(\w+)", texts[path])}
-    parents = {path for path in imported if not bases.isdisjoint(_DEFINED.findall(texts[path]))}
-    # A class that is only a base of the named files' own does not bring in its other heirs.
-    used = classes & words - bases
-    heirs = {
-        path
-        for path, text in texts.items()
-        if used and used & _words(" ".join(_BASES.findall(text)))
-    }
-    return users | parents | heirs
+class _Statement(NamedTuple):
+    path: str
+    name: str
+    code: str
 
 
-def _users(
-    named: set[str], texts: dict[str, str], importers: Callable[[str], set[str]]
-) -> set[str]:
-    """Follow names from one top-level statement to the next, through the files that import them."""
+class Focus:
+    def __init__(self, project: Project, named: Collection[str], relevant: set[str]) -> None:
+        self._project = project
+        self._texts = {path: project.text(path) for path in sorted(relevant)}
+        self._named = relevant.intersection(named)
+        self._without_jax = set(named) - relevant
+        self._statements = cache(self._split)
 
-    @cache
-    def statements(path: str) -> list[tuple[str, set[str]]]:
-        parts = _TOP_LEVEL.split(_PROSE.sub("", texts[path]))
-        return [
-            ("".join(_DEFINED.findall(part)[:1]), _words(part))
-            for part in parts
-            if not part.startswith(("from ", "import "))
-        ]
+    def rings(self) -> Iterator[Entries | None]:
+        """Ever wider sets of entry points. The last has all that matter; None is everything."""
+        size = sum(map(len, self._texts.values()))
+        if size <= _SMALL_PROJECT or len(self._named) == len(self._texts) or self._drives_jax():
+            yield None
+            return
+        users, left = self._users(), _WORTH_IT * size
+        left -= sum(len(self._texts[path]) for path in self._named)
+        entries = self._relatives()
+        near = left - _NEAR if len(self._named) * _NEAR < left else -math.inf
+        for user in users:
+            if left < near:
+                yield {path: names and {*names} for path, names in entries.items()}
+                near = -math.inf
+            if left < 0:
+                yield None
+                return
+            left -= len(user.code)
+            if (names := entries.setdefault(user.path, set())) is not None:
+                names.update(_FUNCTION.findall(user.code), ["<lambda>"])
+        yield entries
 
-    tainted = {path: {name for name, _ in statements(path)} for path in named}
-    news = dict(tainted)
-    while news and len(tainted) < _WORTH_IT * len(texts):
-        offered: dict[str, set[str]] = {}
-        for path, names in news.items():
-            for other in importers(path) | {path}:
-                offered.setdefault(other, set()).update(n for n in names if n[1:] and n[:2] != "__")
-        news = {}
-        for path, names in offered.items():
-            if any(name in texts[path] for name in names):
-                using = {name for name, words in statements(path) if not names.isdisjoint(words)}
-                if more := using - tainted.get(path, set()):
-                    news[path], tainted[path] = more, using | tainted.get(path, set())
-    return set(texts) if news else set(tainted)
+    def _drives_jax(self) -> bool:
+        """Whether JAX code imports a named file that has no JAX in reach, and may hold its loop."""
+        return bool(self._without_jax) and not self._without_jax.isdisjoint(
+            self._project.imported_beside(self._texts)
+        )
+
+    def _relatives(self) -> Entries:
+        """The named files, those with their base classes, and subclasses of what they mention."""
+        texts = self._texts
+        code = " ".join(_PROSE.sub("", texts[path]) for path in self._named)
+        bases = _words(" ".join(_BASES.findall(code)))
+        imported = {file for path in self._named for file in self._project.imported_by(path)}
+        defined = {path: _DEFINED.findall(texts[path]) for path in imported & texts.keys()}
+        # A class that is only a base of the named files' own does not bring in its other heirs.
+        used = {name for names in defined.values() for name in names} & _words(code) - bases
+        entries: Entries = {
+            path: set()
+            for path, text in texts.items()
+            if used and used & _words(" ".join(_BASES.findall(text)))
+        }
+        for path in (path for path, names in defined.items() if bases.intersection(names)):
+            parents = " ".join(one.code for one in self._statements(path) if one.name in bases)
+            entries[path] = set(_FUNCTION.findall(parents))
+        return entries | dict.fromkeys(self._named)
+
+    def _users(self) -> Iterator[_Statement]:
+        """The top-level statements that use the named files' definitions, nearest first."""
+        importers = cache(self._project.importers(self._texts))
+        wave = [one for path in self._named for one in self._statements(path)]
+        seen = set(wave)
+        while wave:
+            offered: dict[str, set[str]] = {}
+            for path, name, _ in wave:
+                for other in importers(path) | {path} if name[1:] and name[:2] != "__" else ():
+                    offered.setdefault(other, set()).add(name)
+            wave = []
+            for path, names in sorted(offered.items()):
+                present = [name for name in names if name in self._texts[path]]
+                for one in self._statements(path) if present else ():
+                    if one not in seen and _mentions(one.code, present):
+                        seen.add(one)
+                        wave.append(one)
+                        yield one
+
+    def _split(self, path: str) -> list[_Statement]:
+        found, decorators = [], ""
+        for part in _TOP_LEVEL.split(_PROSE.sub("", self._texts[path])):
+            if part.startswith("@"):
+                decorators += part + "\n"
+            elif not part.startswith(("from ", "import ")):
+                name = "".join(_DEFINED.findall(part)[:1])
+                found.append(_Statement(path, name, decorators + part))
+                decorators = ""
+        return found
+
+
+def _mentions(code: str, names: list[str]) -> bool:
+    present = [name for name in names if name in code]
+    return bool(present) and not _words(code).isdisjoint(present)
 
 
 def _words(text: str) -> set[str]:

@@ -34,7 +34,7 @@ def lint_files(
     for root, named in groups.items():
         others = sorted(discovery.walk(root, _exclusion(configuration))) if root else []
         group = _Group(root, named, others, configuration, given, cache)
-        result.add((None if needs_drafts else group.remembered()) or group.lint())
+        result.add((None if needs_drafts else group.remembered()) or group.lint(needs_drafts))
     result.findings = sorted(set(result.findings), key=order)
     return result
 
@@ -71,14 +71,14 @@ class _Group:
                     return None
         return result
 
-    def lint(self) -> Result:
+    def lint(self, keeps_drafts: bool) -> Result:
         from jaxlint.project import Project
         from jaxlint.run import Run
 
         result, disk = Result(), Disk(self.texts)
-        Run(Project(self.root, disk, self.cache), self.named, self.configuration, result).lint(
-            self.others
-        )
+        project = Project(self.root, disk, self.cache)
+        run = Run(project, self.named, self.configuration, result, keeps_drafts=keeps_drafts)
+        run.lint(self.others)
         if self.cache and result.is_repeatable:
             settings = self.configuration.disk.record
             record = {

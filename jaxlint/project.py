@@ -42,6 +42,7 @@ class Project:
         self._is_folder = disk.is_folder
         self._search_path = functools.cache(self._folders_searched_from)
         self._words = functools.cache(lambda path: _imported_words(self.text(path)))
+        self.imported_by = functools.cache(self._imported_by)
 
     def text(self, path: str) -> str:
         source = self.source(path)
@@ -107,9 +108,20 @@ class Project:
                 index.setdefault(word, []).append(path)
         return index
 
-    def imported_by(self, path: str) -> Iterator[str]:
-        for match in _IMPORT.finditer(self.text(path)):
-            yield from self._files_imported_by(path, match)
+    def _imported_by(self, path: str) -> set[str]:
+        statements = _IMPORT.finditer(self.text(path))
+        return {file for match in statements for file in self._files_imported_by(path, match)}
+
+    def packages_imported_by(self, path: str) -> set[str]:
+        """The location of the outermost package or module that each import names."""
+        found = set()
+        for package, _, modules in (m.groups() for m in _IMPORT.finditer(self.text(path))):
+            for name in [package] if package else re.findall(r"[\w.]+", modules):
+                module = name.lstrip(".")
+                if location := self.resolve(path, module, len(name) - len(module)):
+                    inner = module.count(".") if module == name else 0
+                    found.add(location.rsplit(os.sep, inner)[0])
+        return found
 
     def imported_beside(self, paths: Iterable[str]) -> set[str]:
         """`paths`, and the files that they may import, directly or not."""

@@ -28,7 +28,7 @@ class Result:
     """Whether jaxlint itself failed on some file, or could measure nothing of a command."""
     notes: list[str] = field(default_factory=list)
     drafts: dict[Finding, tuple[Draft, Project]] = field(default_factory=dict)
-    """What lies behind each finding, for `--verify` and `--fix`."""
+    """What lies behind each finding, for `--verify`."""
     is_repeatable: bool = True
     """Whether the same files would give it again."""
 

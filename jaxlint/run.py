@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from jaxlint import catalogue, checks, focus
+from jaxlint import batches, catalogue, checks
 from jaxlint.analysis.graph import Site
 from jaxlint.analysis.limits import TOO_DEEP
 from jaxlint.analysis.link.declared import Declared
-from jaxlint.analysis.link.program import link
+from jaxlint.analysis.link.program import Entries, link
 from jaxlint.checks.base import Draft, Program
 from jaxlint.config import Configuration
 from jaxlint.errors import InternalError, SourceError
 from jaxlint.findings import Finding, Related, Span
+from jaxlint.focus import Focus
 from jaxlint.project import Project
 from jaxlint.result import Result, display_path
 from jaxlint.sources import noqa
@@ -24,6 +25,9 @@ from jaxlint.sources.source import Source
 
 if TYPE_CHECKING:
     from jaxlint.fixes import Fixer
+
+_WORTH_COLLECTING = 500_000
+"""So many objects are what an earlier batch, project or round of fixes has left."""
 
 
 @dataclass
@@ -35,6 +39,8 @@ class Run:
     configuration: Configuration
     result: Result
     proposes_fixes: bool = True
+    keeps_drafts: bool = False
+    """A draft keeps the whole linked program alive."""
 
     def lint(self, others: Collection[str] = ()) -> None:
         """`others` are the rest of the project's files."""
@@ -60,24 +66,43 @@ class Run:
             relevant = project.reaching_jax(known | beside, declared.packages())
         # A file with no JAX in reach can still hold the loop that drives one.
         matters = relevant & named or project.imported_beside(relevant) & named
-        entries = focus.entry_files(project, named, relevant) if matters else set()
-        loaded = entries if entries == relevant else project.imported_beside(entries) & relevant
-        project.summaries.prepare(loaded, named - relevant)
+        project.summaries.prepare((), named - relevant)
         for path in named - relevant:
             project.check_syntax(path)
-        if entries:
-            self._check(entries, None if entries == relevant else entries, declared)
+        for drafts in self._drafts(relevant, declared) if matters else ():
+            self._report_all(drafts)
+            drafts.clear()
         for path in self.named:
             self._report_errors(path)
         self.result.is_repeatable = not any(e.is_passing for e in project.errors.values())
 
-    def _check(self, files: set[str], entered: set[str] | None, declared: Declared) -> None:
-        facts = link(files, self.project, declared, entered)
+    def _drafts(self, relevant: set[str], declared: Declared) -> Iterator[list[Draft]]:
+        """The drafts of each batch of files."""
+        project, drafts = self.project, list[Draft]()
+        for entries in Focus(project, self.named, relevant).rings():
+            if entries is None:
+                for files in batches.split(project, relevant):
+                    project.summaries.prepare(files, ())
+                    yield list(checks.run(self._link(files, declared, None)))
+                return
+            project.summaries.prepare(project.imported_beside(entries) & relevant, ())
+            program = self._link(entries, declared, entries)
+            drafts = list(checks.run(program))
+            if not drafts and not program.has_suspects():
+                break
+        yield drafts
+
+    def _link(self, files: Collection[str], declared: Declared, only: Entries | None) -> Program:
+        if gc.get_count()[0] > _WORTH_COLLECTING:
+            gc.collect()
+        facts = link(files, self.project, declared, only)
         for path, error in facts.failures.items():
             self._note_failure(path, error)
-        program = Program(facts, frozenset(self.named), self._threshold)
+        return Program(facts, frozenset(self.named), self._threshold)
+
+    def _report_all(self, found: list[Draft]) -> None:
         by_file: dict[str, list[Draft]] = {}
-        for draft in checks.run(program):
+        for draft in found:
             path = draft.site.path
             if self._wants(path, draft.code) and not self._is_excluded(path):
                 by_file.setdefault(path, []).append(draft)
@@ -142,7 +167,8 @@ class Run:
                     loop = spans[draft.loop] if draft.loop and draft.loop.path == path else None
                     finding = replace(finding, fix=fixer().propose(draft, span, loop))
                 self.result.findings.append(finding)
-                self.result.drafts[finding] = draft, self.project
+                if self.keeps_drafts:
+                    self.result.drafts[finding] = draft, self.project
 
     def _fixer(self, path: str) -> Fixer:
         from jaxlint.fixes import Fixer

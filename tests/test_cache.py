@@ -9,7 +9,7 @@ import pytest
 from generated import program
 from support import FIXTURES, FRESH_JIT, run, write
 
-from jaxlint import focus, summaries, workers
+from jaxlint import batches, focus, summaries, workers
 
 HELPER = "import jax\ndef smooth(x):\n    return jax.jit(lambda x: x)(x)\n"
 FILES = {
@@ -108,8 +108,9 @@ def test_a_dead_worker_or_an_internal_error_costs_one_file(
     assert command("--output-format=concise")[1] == expected
 
 
+@pytest.mark.parametrize("near", [1, 10_000])
 def test_a_named_file_of_a_large_project_gets_the_findings_of_the_whole(
-    project, reported, monkeypatch
+    project, reported, monkeypatch, near
 ):
     files = {
         "pkg/__init__.py": "from .ops import smooth, scanned\n",
@@ -141,11 +142,32 @@ def test_a_named_file_of_a_large_project_gets_the_findings_of_the_whole(
     write(project, files)
     whole = {name: reported("--no-cache", name) for name in files}
     monkeypatch.setattr(focus, "_SMALL_PROJECT", 0)
+    monkeypatch.setattr(focus, "_NEAR", near)
+    monkeypatch.setattr(focus, "_WORTH_IT", 1)
     assert {name: reported("--no-cache", name) for name in files} == whole
     assert (whole["pkg/ops.py"], whole["child.py"]) == (
         ["pkg/ops.py:3 JXL101"],
         ["child.py:5 JXL101"],
     )
+
+
+def test_a_very_large_project_is_split_only_where_no_import_crosses(project, reported, monkeypatch):
+    loop = "\nwhile print():\n    {}(1)\n"
+    files = {
+        "a/__init__.py": "",
+        "a/ops.py": HELPER,
+        "space/deep/ops.py": HELPER,
+        "near/ops.py": HELPER,
+        "near/use.py": "from .ops import smooth" + loop.format("smooth"),
+        "one.py": "import jax, a" + loop.format("a.ops.smooth"),
+        "two.py": "import space.deep.ops as ops" + loop.format("ops.smooth"),
+    }
+    write(project, files)
+    whole, sizes, split = reported("--no-cache"), [], batches.split
+    monkeypatch.setattr(batches, "_LARGEST_BATCH", 1)
+    monkeypatch.setattr(batches, "split", lambda *a: sizes.extend(map(len, split(*a))) or split(*a))
+    assert (reported("--no-cache"), sizes) == (whole, [2, 2, 2])
+    assert len(whole) == 3
 
 
 def test_a_file_with_no_jax_costs_flake8_no_import(project):

@@ -51,6 +51,10 @@ def test_code_past_the_limits_gets_jxl001(project, before):
     assert done.stdout.count("nested too deeply") == len(SHAPES) and "over 8 MiB" in done.stdout
 
 
+def test_adjacent_strings_are_no_chain_in_a_file_without_jax():
+    assert jaxlint.lint_source("text = (\n" + "    'line'\n" * 5000 + ")\n") == []
+
+
 def test_a_long_table_is_no_chain():
     table = "TABLE = [\n" + "    (-1.5e-3, 'a+b', x.y),\n" * 5000 + "]\n"
     assert [finding.code for finding in jaxlint.lint_source(FRESH_JIT + table)] == ["JXL101"]

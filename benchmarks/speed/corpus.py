@@ -4,6 +4,7 @@ FOLDER holds the pinned libraries: pip install --no-deps --target FOLDER -r requ
 """
 
 import argparse
+import compileall
 import os
 import re
 import shutil
@@ -14,6 +15,8 @@ import tempfile
 import textwrap
 import time
 from pathlib import Path
+
+import jaxlint
 
 _PACKAGES = ("equinox", "flax", "numpyro", "optax")
 _PARSE = """\
@@ -91,6 +94,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--no-tenfold", action="store_true", help="leave out the slowest row")
     options = parser.parse_args()
+    # As pip does for the other tools. An editable install may have no bytecode.
+    compileall.compile_dir(Path(jaxlint.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["JAXLINT_CACHE_DIR"] = os.path.join(scratch, "cache")
         bench = Bench(Path(scratch, "corpus"))

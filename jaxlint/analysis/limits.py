@@ -28,10 +28,13 @@ _LINK = re.compile(r"\*\*|//|<<|>>|[-+*/%@&|^~.$]|\b(?:and|or|not|if|lambda|awai
 _BLOCK = re.compile(r"(?m)^([ \t]*)(elif|if|for|while|try|with|def|class|async|match|case)\b")
 
 
-def check(text: str) -> None:
+def check(text: str, strings_chain: bool = True) -> None:
+    """libcst nests adjacent strings as it does operators, and CPython does not."""
     if len(text) > LARGEST_CODE:
         raise SourceError(f"it has over {LARGEST_CODE >> 20} MiB of code")
     bare = _STRING_OR_COMMENT.sub(_blank, text) + "\n"
+    if not strings_chain:
+        bare = bare.replace("$", "_")
     for start, end in _long_statements(bare):
         _check_expressions(bare, start, end)
     _check_blocks(bare)

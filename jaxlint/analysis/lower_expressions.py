@@ -5,7 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 import libcst as cst
 
@@ -58,8 +59,8 @@ class ExpressionLowering(ABC):
         return None if node is None else self.expr(node)
 
     def expr(self, node: cst.BaseExpression) -> s.Expr:
-        handler = getattr(self, f"_{type(node).__name__}", None)
-        lowered: s.Expr = handler(node) if handler else s.OPAQUE
+        handler = _handler(type(node))
+        lowered: s.Expr = handler(self, node) if handler else s.OPAQUE
         return lowered
 
     def target(self, node: cst.BaseExpression) -> s.Expr:
@@ -206,6 +207,11 @@ class ExpressionLowering(ABC):
         return s.Comprehension(at, tuple(clauses), key, element)
 
     _SetComp = _GeneratorExp = _DictComp = _ListComp
+
+
+@cache
+def _handler(kind: type) -> Any:
+    return getattr(ExpressionLowering, f"_{kind.__name__}", None)
 
 
 def leaves(target: s.Expr) -> Iterator[s.Expr]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxlint.analysis import limits
 from jaxlint.errors import SourceError
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import libcst
 
 _RECURSION_LIMIT = 20_000
+_PATCHING = threading.Lock()
 _MERGE_MARKER = re.compile(r"(?m)^(<{7}|>{7}) ")
 _PYTHON_2 = re.compile(r"Missing parentheses in call|multiple exception types|leading zeros")
 
@@ -33,7 +35,7 @@ def recursion_limit() -> Iterator[None]:
 
 def check_syntax(text: str) -> None:
     """Raise `SourceError` unless `text` is Python, of this version or a newer one."""
-    limits.check(text)
+    limits.check(text, strings_chain=False)
     if _cpython_objection(text) is not None:
         parse(text)
 
@@ -43,7 +45,8 @@ def parse(text: str) -> libcst.Module:
     import libcst
 
     try:
-        return libcst.parse_module(text)
+        with _unvalidated(libcst.CSTNode):
+            return libcst.parse_module(text)
     except libcst.ParserSyntaxError as error:
         ours = SourceError(
             f"libcst cannot parse this: {error.message}", error.raw_line, error.raw_column + 1
@@ -51,6 +54,17 @@ def parse(text: str) -> libcst.Module:
     except (libcst.CSTValidationError, SyntaxError, ValueError, RecursionError) as error:
         ours = SourceError(f"libcst cannot parse this: {error}")
     raise _cpython_objection(text) or ours
+
+
+@contextmanager
+def _unvalidated(node: Any) -> Iterator[None]:
+    """libcst checks each node that it parses as if it were built by hand, which is slow."""
+    with _PATCHING:
+        checks, node.__post_init__ = node.__post_init__, tuple
+        try:
+            yield
+        finally:
+            node.__post_init__ = checks
 
 
 def _cpython_objection(text: str) -> SourceError | None:

@@ -6,6 +6,7 @@ Nodes carry no positions, which are costly to compute. `at` numbers a node withi
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -124,7 +125,8 @@ class Function:
     at: int
     name: str
     parameters: tuple[Parameter, ...]
-    body: Block
+    statements: Block | Callable[[], Block]
+    """From the cache, a body is decoded only when it is first run."""
     returns: Expr | None
     local_names: frozenset[str]
     global_names: frozenset[str]
@@ -132,7 +134,13 @@ class Function:
     loops: bool
     """Whether it has a `for` or `while` statement."""
     mentions: frozenset[str]
-    """The names and attributes that it calls, and the names from outside that it reads."""
+    """The methods that it calls, and the names from outside that it reads."""
+
+    @property
+    def body(self) -> Block:
+        if not isinstance(self.statements, tuple):
+            self.statements = self.statements()
+        return self.statements
 
 
 @dataclass(slots=True)

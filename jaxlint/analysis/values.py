@@ -177,6 +177,13 @@ class Box(Value):
     def contents(self) -> list[Value]:
         return [*self.entries.values(), self.rest] if self.rest else [*self.entries.values()]
 
+    @property
+    def is_local(self) -> bool:
+        """Whether a call made it, and nothing that outlives the call holds it."""
+        return bool(self.made and not self.made.is_module) and not any(
+            box.home for box in self.lineage()
+        )
+
     def lineage(self) -> Iterator[Box]:
         seen: set[Box] = set()
         box: Box | None = self

@@ -94,6 +94,17 @@ class Program:
     def concerns(self, draft: Draft) -> bool:
         return draft.site.path in self.named or (draft.loop or draft.site).path in self.named
 
+    def has_suspects(self) -> bool:
+        """Whether a named file has a site that one more caller's loop could make a finding."""
+        facts = self.facts
+        sites = [
+            *(fact.site for fact in facts.compiles),
+            *(fact.site for fact in facts.stores if not fact.box.is_local),
+            *(fact.resize.site for fact in facts.reshapes),
+            *(fact.cache.site for fact in facts.cache_entries),
+        ]
+        return any(site.path in self.named for site in sites)
+
     def rank(self, draft: Draft) -> tuple[bool, bool]:
         """Of two drafts for a site, prefer one that is reported, then one that a script reaches."""
         return not self.concerns(draft), not draft.origin.scripted

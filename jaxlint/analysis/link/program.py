@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from jaxlint.analysis import graph, vocabulary
@@ -16,27 +16,30 @@ from jaxlint.analysis.summary import CONSTRUCTORS
 
 _WAVES = 6
 
+Entries = dict[str, set[str] | None]
+"""The files whose top level is run, each with its functions that may be entry points, or all."""
 
-def link(
-    paths: Iterable[str], sources: Sources, declared: Declared, entered: Container[str] | None
-) -> Facts:
-    """Gather the facts of the files at `paths`, and of whatever they import from `sources`.
 
-    With `entered`, only the functions of those files are entry points.
-    """
+def link(paths: Iterable[str], sources: Sources, declared: Declared, only: Entries | None) -> Facts:
+    """Gather the facts of the files at `paths`, and of whatever they import from `sources`."""
     m = Machine(sources, declared)
     with recursion_limit():
         for path in sorted(paths):
             _guarded(m, path, partial(modules.load_file, m, path))
         _catch_up(m)
         while m.functions:
-            waiting = [f for f in m.functions if entered is None or f.frame.path in entered]
+            waiting = [f for f in m.functions if only is None or _is_among(f, only)]
             m.functions.clear()
             for func in _callers_first(m, waiting):
                 _guarded(m, func.frame.path, partial(_enter, m, func))
                 _catch_up(m)
     graph.settle(m.roots)
     return m.facts
+
+
+def _is_among(func: v.Func, entries: Entries) -> bool:
+    names = entries.get(func.frame.path, ())
+    return names is None or func.node.name in names
 
 
 def _catch_up(m: Machine) -> None:
