@@ -55,7 +55,7 @@ class Store:
     leaves: list[Array]
     label: str
     key: Cell | None = None
-    rare: bool = False
+    period: float = 1
 
 
 @dataclass(slots=True)
@@ -91,8 +91,8 @@ class Escape:
     trace: Context
     label: str
     box: Box | None
-    set_to: Value | None = None
-    """For a setter that the traced function calls: the tracer that it is handed."""
+    readers: set[Context] = field(default_factory=set)
+    """For a method that the traced function calls: the traced calls that read what it stored."""
 
 
 @dataclass(slots=True)
@@ -109,8 +109,8 @@ class Facts:
     escapes: list[Escape] = field(default_factory=list)
     overwritten: set[tuple[Context, str]] = field(default_factory=set)
     """The places into which a traced function last stored something that is no tracer."""
-    read_back: set[Value] = field(default_factory=set)
-    """The tracers that were read from an attribute under a trace."""
+    stored_tracers: dict[tuple[Value, str], set[Context]] = field(default_factory=dict)
+    """Each attribute into which a tracer escaped, with the traced calls that then read it."""
     breakpoints: list[tuple[Site, Context]] = field(default_factory=list)
     configured_breakpoints: set[Site] = field(default_factory=set)
     """Breakpoints whose options come from a caller or a setting."""

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from jaxlint.analysis.summary import CONSTRUCTORS, Function
 
 _FAR = 4
+_LONG_RUN = 50_000
 
 
 class Site(NamedTuple):
@@ -54,6 +55,26 @@ class Over(Enum):
     UNKNOWN = auto()
 
 
+class Extent(NamedTuple):
+    """What is known of how long a loop runs."""
+
+    passes: int | None = None
+    structural: bool = False
+    """Whether it goes over the parts of something: axes, layers, players."""
+    grid: bool = False
+    """Whether it goes over a few evenly spaced numbers, as for a plot."""
+    epochs: bool = False
+    guessed: bool = False
+    """Whether only a progress bar or an array's rows suggest that it takes steps."""
+
+    @property
+    def is_unrolled(self) -> bool:
+        return self.structural or self.passes in (2, 3)
+
+
+UNKNOWN_EXTENT = Extent()
+
+
 class Edge(NamedTuple):
     caller: Context
     call: Site | None = None
@@ -80,10 +101,11 @@ class Context:
     """For a loop: whether its passes count as repetition. A test's or a layer stack's do not."""
     sweeps_shapes: bool = False
     sweeps_optimisers: bool = False
-    structural: bool = False
-    """For a loop over a `range`: whether that counts a few axes, layers or model sizes."""
-    grid: bool = False
-    """For a loop: whether it runs over a few evenly spaced numbers, as for a plot."""
+    hands_down_size: bool = False
+    """For a loop: whether a function that it calls makes an array as large as its counter."""
+    extent: Extent = UNKNOWN_EXTENT
+    holds_long_run: bool = False
+    """Whether so many steps run within it that one compile is nothing beside them."""
     holds_steps: bool = False
     """Whether a step loop runs within it."""
     compiles: bool = False
@@ -114,8 +136,11 @@ class Context:
     @property
     def is_driven(self) -> bool:
         """Whether a loop is a driver's, and not that of array code which its users will jit."""
-        above = [c for c in self.outwards() if c.kind in (Kind.CALL, Kind.ROOT)]
-        return len(above) == 1 or above[-1].is_module or any(c.shows_eager for c in above)
+        return self.is_plainly_eager or not any(c.kind is Kind.CALL for c in self.outwards())
+
+    @property
+    def is_plainly_eager(self) -> bool:
+        return any(c.is_module or c.shows_eager for c in self.outwards())
 
     def attach(self, edge: Edge) -> None:
         self.edges.append(edge)
@@ -171,14 +196,23 @@ class Reach(NamedTuple):
             step = step.inner
 
     @property
+    def is_followed(self) -> bool:
+        """Whether this loop's variable flows into the call that leads to the site."""
+        return self.context.site is not None and self.context.site.at in self.follows
+
+    @property
+    def is_whole_run(self) -> bool:
+        """Whether this loop gives each of some listed numbers a whole run."""
+        loop = self.context
+        return loop.over in (Over.NUMBERS, Over.SIZES) and loop.holds_steps and bool(self.steps)
+
+    @property
     def is_sweep(self) -> bool:
         """Whether each pass of this loop may build a different program, which has to compile."""
-        loop, steps = self.context, list(self.calls())
-        followed = loop.site is not None and loop.site.at in self.follows
-        if loop.sweeps_shapes or (followed and loop.over is Over.COLLECTION):
+        loop, steps, followed = self.context, list(self.calls()), self.is_followed
+        if loop.sweeps_shapes:
             return True
-        # Listed settings that each get a whole run.
-        if loop.over in (Over.NUMBERS, Over.SIZES) and loop.holds_steps and steps:
+        if followed and (loop.over is Over.COLLECTION or loop.hands_down_size):
             return True
         if loop.over is not Over.STEPS:
             return len(steps) > 1 and (followed or self.leaves_its_file)
@@ -192,8 +226,10 @@ class Reach(NamedTuple):
     @property
     def is_remote(self) -> bool:
         """Whether the way from this loop is too long and unsure to block a commit on."""
-        far = len(list(islice(self.calls(), _FAR))) == _FAR and self.leaves_its_file
-        return far and (self.doubts > 0 or self.context.holds_steps)
+        if len(list(islice(self.calls(), _FAR))) < _FAR:
+            return False
+        is_unsure = self.doubts > 0 or self.context.holds_steps
+        return self.doubts > 1 or (is_unsure and self.leaves_its_file)
 
 
 def birthplace(start: Reach, born: int) -> Reach:
@@ -263,11 +299,16 @@ def settle(roots: list[Context]) -> None:
     renewed = [c for c in live if c.renewed_by and c.renewed_by.context.repeated]
     _spread(renewed, "repeated", Kind.ONCE)
     inner = [context for context in live if context.counts and context.takes_steps]
-    while inner:
-        for edge in inner.pop().edges:
-            if not edge.caller.holds_steps:
-                edge.caller.holds_steps = True
-                inner.append(edge.caller)
+    _spread_outwards([c for c in inner if (c.extent.passes or 0) >= _LONG_RUN], "holds_long_run")
+    _spread_outwards(inner, "holds_steps")
+
+
+def _spread_outwards(stack: list[Context], flag: str) -> None:
+    while stack:
+        for edge in stack.pop().edges:
+            if not getattr(edge.caller, flag):
+                setattr(edge.caller, flag, True)
+                stack.append(edge.caller)
 
 
 def _spread(starts: Iterable[Context], flag: str, barrier: Kind | None) -> list[Context]:

@@ -236,6 +236,7 @@ RESHAPING_METHODS = frozenset(
 PRESERVING_METHODS = frozenset(
     {"astype", "copy", "block_until_ready", "replace", "_replace", "apply_gradients", "unfreeze"}
 )
+ARRAY_METHODS = REDUCING_METHODS | RESHAPING_METHODS | PRESERVING_METHODS | {"numpy", "cpu"}
 PRETRAINED_METHODS = frozenset({"from_pretrained"})
 NETWORK_NAMESPACES = {
     "flax.linen.": "flax.linen.Module",

@@ -14,7 +14,7 @@ from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from jaxlint.analysis import behaviours
-from jaxlint.analysis.graph import Context, Over, Reach, Site
+from jaxlint.analysis.graph import UNKNOWN_EXTENT, Context, Extent, Over, Reach, Site
 from jaxlint.analysis.summary import Expr, Function
 
 Role = Literal["state", "output"]
@@ -201,8 +201,7 @@ class Iterable(Value):
     generator: bool = False
     single: bool = False
     """Whether it is written out with just one item."""
-    structural: bool = False
-    grid: bool = False
+    extent: Extent = UNKNOWN_EXTENT
 
 
 @dataclass(slots=True, eq=False)

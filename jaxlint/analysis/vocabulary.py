@@ -13,10 +13,19 @@ _COLLECTIONS = frozenset(
     | {"functions", "funcs", "layers", "blocks", "modules", "networks", "nets", "optimizers"}
     | {"optimisers", "policies", "schedules", "evaluators", "names", "levels", "checkpoints"}
     | {"variants", "methods", "specs", "shapes", "heads", "stages", "leaves", "axes", "dims"}
-    | {"channels", "columns", "games", "players"}
+    | {"channels", "columns", "games", "players", "environments", "types", "activations", "axs"}
 )
 _SIZES = frozenset(
     {"dim", "ndim", "depth", "degree", "order", "rank", "states", "classes", "player"}
+    | {"factors", "modalities", "hidden"}
+)
+_EXTENTS = frozenset({"size", "width", "depth", "len", "length", "dim", "resolution", "horizon"})
+_WORKERS = frozenset({"thread", "worker", "actor", "device"})
+_EVALUATION = frozenset(
+    {"error", "errors", "err", "errs", "rmse", "rmses", "mae", "nll", "nlls", "test", "eval"}
+)
+_RECORDINGS = frozenset(
+    {"trajectory", "traj", "rollout", "frames", "seq", "snapshots", "predictions", "positions"}
 )
 _METRICS = frozenset(
     {"loss", "losses", "metric", "metrics", "acc", "accs", "accuracy", "accuracies", "error"}
@@ -45,12 +54,30 @@ def suggests_structure(count: str) -> bool:
     return suggests_collection(count) or not _SIZES.isdisjoint(words(count)[-1:])
 
 
+def suggests_size(variable: str) -> bool:
+    """As `width`, `window_size` and `num_envs` do."""
+    found = words(variable)
+    return not _EXTENTS.isdisjoint(found[-1:]) or (len(found) > 1 and found[0] in ("n", "num"))
+
+
+def suggests_worker(variable: str) -> bool:
+    return not _WORKERS.isdisjoint([w for w in words(variable) if w not in ("id", "idx")][-1:])
+
+
+def suggests_evaluation(name: str) -> bool:
+    return not _EVALUATION.isdisjoint(words(name))
+
+
 def suggests_step(variable: str) -> bool:
     return not {"batch", "minibatch", "step", "epoch"}.isdisjoint(words(variable)[-1:])
 
 
 def suggests_epoch(name: str) -> bool:
-    return "epoch" in words(name)
+    return not {"epoch", "epochs"}.isdisjoint(words(name)) and "per" not in words(name)
+
+
+def suggests_weights(name: str) -> bool:
+    return not {"grads", "gradients", "params", "weights", "states"}.isdisjoint(words(name)[-1:])
 
 
 def suggests_metric(name: str) -> bool:
@@ -62,7 +89,7 @@ def suggests_loss(name: str) -> bool:
 
 
 def suggests_recording(name: str) -> bool:
-    return not {"trajectory", "traj", "rollout", "frames"}.isdisjoint(words(name))
+    return not _RECORDINGS.isdisjoint(words(name))
 
 
 @lru_cache(maxsize=4096)

@@ -12,6 +12,8 @@ from jaxlint.checks.base import Draft, Program
 _ADVICE = (
     "keep a host value with .item(), which waits for the device, or flush to the host every N steps"
 )
+_SELDOM = 100
+"""A scalar from one step in so many adds up to a few megabytes in a long run."""
 _WHOLE = {Use.STACKED, Use.CONCATENATED, Use.HANDED_ON, Use.RETURNED, Use.PLOTTED}
 
 
@@ -29,7 +31,8 @@ def check(program: Program) -> Iterator[Draft]:
         what = "a device array"
         if all(leaf.place is Place.VIEW for leaf in store.leaves):
             what = "a NumPy view of a device array (on CPU, elsewhere a copy)"
-        evaluates = loop.context in evaluations and not _is_stepped_on(store, loop.context)
+        evaluates = loop.context in evaluations or vocabulary.suggests_evaluation(store.label)
+        evaluates &= not _is_stepped_on(store, loop.context)
         if (evaluates and _uses(store.box)) or _is_dropped(program, store, loop.context):
             code, span = "JXL903", "each pass until the loop is over"
         else:
@@ -70,15 +73,19 @@ def _emptying_loops(box: Box) -> set[Context]:
 
 
 def _is_step_loop(loop: Context, store: Store) -> bool:
-    is_summary = _is_scalar(store) or not any(x.shape or x.role == "state" for x in store.leaves)
-    per_epoch = loop.holds_steps and vocabulary.suggests_epoch(loop.name)
-    if is_summary and (per_epoch or store.rare):
+    is_large = any(leaf.shape or leaf.role == "state" for leaf in store.leaves)
+    is_summary = _is_scalar(store) or not (is_large or vocabulary.suggests_weights(store.label))
+    per_epoch = loop.holds_steps and loop.extent.epochs
+    if is_summary and (per_epoch or store.period >= _SELDOM):
         return False
-    if loop.grid and not _is_stepped_on(store, loop):
+    is_stepped_on = _is_stepped_on(store, loop)
+    if loop.extent.grid and not is_stepped_on:
         return False
-    if loop.over is Over.UNKNOWN:
-        stepped = any(leaf.compiled or leaf.role == "output" for leaf in store.leaves)
-        return stepped or (vocabulary.suggests_metric(store.label) and loop.differentiates)
+    if loop.over is Over.UNKNOWN or (loop.over is Over.STEPS and loop.extent.guessed):
+        if any(leaf.compiled for leaf in store.leaves):
+            return is_stepped_on or vocabulary.suggests_loss(store.label) or not _uses(store.box)
+        is_output = any(leaf.role == "output" for leaf in store.leaves)
+        return is_output or (vocabulary.suggests_metric(store.label) and loop.differentiates)
     return loop.over is Over.STEPS
 
 
@@ -127,7 +134,9 @@ def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
         return True
     if not uses or Use.RENDERED in uses:
         return bool(uses)
-    if not metric and (loop.structural or (loop.holds_steps and not _is_scalar(store))):
+    if not metric and (loop.extent.is_unrolled or (loop.holds_steps and not _is_scalar(store))):
+        return True
+    if loop.extent.structural and not _is_stepped_on(store, loop):
         return True
     stepped = trains or any(leaf.compiled for leaf in store.leaves)
     if _is_scalar(store):
@@ -140,9 +149,9 @@ def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
         return True
     has_scalars = any(leaf.shape == () for leaf in store.leaves)
     per_step = trains and Use.STACKED not in uses
-    return not (
-        metric or per_step or has_scalars or any(leaf.role == "output" for leaf in store.leaves)
-    )
+    is_output = any(leaf.role == "output" for leaf in store.leaves)
+    is_unroll = Use.STACKED in uses and not (trains or any(x.compiled for x in store.leaves))
+    return not (metric or per_step or has_scalars or (is_output and not is_unroll))
 
 
 def _is_dropped(program: Program, store: Store, loop: Context) -> bool:

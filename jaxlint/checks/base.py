@@ -120,9 +120,12 @@ class Program:
                 )
             else:
                 loops = (r for r in self.loops_around(birthplace(start, novelty.born)))
-            yield from (
-                (reach, novelty) for reach in loops if not (reach.is_sweep or reach.is_remote)
-            )
+            # Runs that differ only in a rate could share one program, but for the new optimiser.
+            in_any_run = novelty.what.endswith("optimiser")
+            for reach in loops:
+                is_needed = reach.is_sweep or (reach.is_whole_run and not in_any_run)
+                if not (is_needed or reach.is_remote):
+                    yield reach, novelty
 
     def predates(self, born: int, context: Context) -> bool:
         """Whether what was born at a tick is made before `context` starts, and not anew within it.

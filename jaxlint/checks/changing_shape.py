@@ -29,4 +29,5 @@ def check(program: Program) -> Iterator[Draft]:
 
 
 def _steps(loop: Context) -> bool:
-    return loop.over in (Over.STEPS, Over.UNKNOWN) and not loop.structural and loop.is_driven
+    takes_steps = loop.over in (Over.STEPS, Over.UNKNOWN) and not loop.extent.is_unrolled
+    return takes_steps and loop.is_driven and not loop.holds_long_run

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jaxlint.analysis import library
-from jaxlint.analysis.graph import Context
+from jaxlint.analysis.graph import Reach
 from jaxlint.checks.base import Draft, Program, fault_of
 
 
@@ -12,7 +12,7 @@ def check(program: Program) -> Iterator[Draft]:
         if fact.kind != "control":
             continue
         renewals = program.eager_renewals(fact.start, fact.novelties)
-        repeats = (found for found in renewals if _repeats(found[0].context))
+        repeats = (found for found in renewals if _repeats(found[0]))
         if found := program.nearest(fact.site, repeats):
             loop, novelty = found
             advice = "jit the function around it once, outside the loop"
@@ -27,6 +27,11 @@ def check(program: Program) -> Iterator[Draft]:
             yield draft.compiled_at(fact.within, "it compiles here")
 
 
-def _repeats(loop: Context) -> bool:
+def _repeats(reach: Reach) -> bool:
     """A scan for each listed optimiser is a whole run, and a few agents or axes are unrolled."""
-    return not loop.sweeps_optimisers and (loop.is_driven or not loop.structural)
+    loop = reach.context
+    if loop.extent.structural and (
+        (reach.is_followed and not reach.steps) or not loop.is_plainly_eager
+    ):
+        return False
+    return not loop.sweeps_optimisers and (loop.is_driven or not loop.extent.is_unrolled)

@@ -12,8 +12,11 @@ def check(program: Program) -> Iterator[Draft]:
         undone = any(fact.trace in program.ancestors(drop) for drop in drops) or (
             fact.box is None and (fact.activation, fact.label) in program.facts.overwritten
         )
-        # A setter whose value the same trace reads is a way of passing an argument.
-        passed = fact.set_to in program.facts.read_back
+        # What one method stores for another in the same trace is a way of passing an argument.
+        passed = any(
+            reader is not fact.activation and fact.trace in program.ancestors(reader)
+            for reader in fact.readers
+        )
         if fact.context.live and not (undone or passed or fact.trace.inspects):
             holder = f"`{fact.label}`" if fact.label else "this container"
             message = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jaxlint.analysis import library
-from jaxlint.analysis.graph import Context
+from jaxlint.analysis.graph import Context, Over
 from jaxlint.analysis.summary import CONSTRUCTORS
 from jaxlint.analysis.values import Jitted
 from jaxlint.checks.base import Draft, Program, fault_of
@@ -14,7 +14,7 @@ def check(program: Program) -> Iterator[Draft]:
         if fact.kind != "jit" or not fact.wrapper or not is_compiled(fact.wrapper):
             continue
         renewals = program.renewals(fact.start, fact.novelties)
-        repeats = (found for found in renewals if not _sets_up(found[0].context, fact.wrapper))
+        repeats = (found for found in renewals if not _is_needed(found[0].context, fact.wrapper))
         if found := program.nearest(fact.site, repeats):
             loop, novelty = found
             api = library.display(fact.api)
@@ -31,6 +31,11 @@ def check(program: Program) -> Iterator[Draft]:
             draft = program.repeated("JXL101", fact.site, message, "wrapper", fact.start, loop)
             draft.fault = fault_of(fact)
             yield draft.compiled_at(fact.within, "it compiles here")
+
+
+def _is_needed(loop: Context, wrapper: Jitted) -> bool:
+    ahead_of_time = wrapper.lowered and (loop.holds_steps or loop.over is not Over.STEPS)
+    return ahead_of_time or _sets_up(loop, wrapper)
 
 
 def _sets_up(loop: Context, wrapper: Jitted) -> bool:

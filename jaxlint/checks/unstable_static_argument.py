@@ -22,7 +22,7 @@ def check(program: Program) -> Iterator[Draft]:
             (loop, novelty)
             for loop, novelty in renewals
             if wrapper_born < loop.context.started
-            and not (novelty.cell and loop.context.structural)
+            and not (novelty.cell and loop.context.extent.is_unrolled)
         )
         if found := program.nearest(fact.site, older):
             loop, novelty = found

@@ -19,6 +19,8 @@ from jaxlint.analysis.link.machine import Args, Machine
 
 Shape = tuple[int | None, ...] | None
 _JAX_ITEMSIZE, _NUMPY_ITEMSIZE = 4, 8
+_LONGEST_PERIOD = 100
+"""A compile that is rarer than once in so many steps goes with a checkpoint or a report."""
 
 
 class Bounds(NamedTuple):
@@ -100,7 +102,7 @@ def reach_device(m: Machine, value: v.Value, args: Args) -> None:
 
 
 def note_reshape(m: Machine, array: v.Array, site: Site) -> None:
-    if array.resize and m.eager and not m.here.rare:
+    if array.resize and m.eager and m.here.period <= _LONGEST_PERIOD:
         m.facts.reshapes.append(Reshape(array.resize, site, m.reach()))
 
 
@@ -217,10 +219,13 @@ def make(m: Machine, maker: Maker, args: Args, place: v.Place) -> v.Value:
         # A size that a caller's loop hands down is a model's size, and that loop is a sweep.
         if cell and cell.born > m.here.activation.started:
             result.resize = v.Resize(cell, args.site, m.here.context)
+        elif cell and m.eager:
+            for loop in cell.changes:
+                loop.hands_down_size = True
         for size in dimensions:
-            loop = size.item_of if isinstance(size, (v.Scalar, v.Unknown)) else None
-            if loop and loop.over is not Over.STEPS:
-                loop.sweeps_shapes = True
+            sweep = size.item_of if isinstance(size, (v.Scalar, v.Unknown)) else None
+            if sweep and sweep.over is not Over.STEPS:
+                sweep.sweeps_shapes = True
     if place is v.Place.DEVICE:
         note_reshape(m, result, args.site)
     return result

@@ -33,8 +33,18 @@ def run_assign(m: Machine, node: s.Assign) -> None:
         value = v.Scalar()
     if node.carried and isinstance(node.value, s.Call):
         operators.note_growth(m, node, value)
+    carried = node.carried and frozenset(n for n in node.carried if _may_be_state(m, n))
     for target in node.targets:
-        assign(m, target, value, m.site(node.at), node.carried)
+        assign(m, target, value, m.site(node.at), carried)
+
+
+def _may_be_state(m: Machine, name: str) -> bool:
+    """In `x = load(i); x = scale(x)` it is none, and neither is what is set up before a loop."""
+    frame, context = m.here.frame, m.here.context
+    if context.kind is not Kind.LOOP:
+        return bool(frame.function and ("." in name or not frame.function.loops))
+    value = frame.variables.get(name)
+    return not (isinstance(value, v.Array) and value.role is None and value.born > context.started)
 
 
 def _toggles(expr: s.Expr | None) -> bool:

@@ -111,7 +111,7 @@ def _of_array(owner: v.Array, name: str) -> v.Value:
         return replace(owner, shape=owner.shape and owner.shape[::-1])
     if name in ("at", "real", "imag"):
         return owner
-    if name.endswith("_fn") or name == "tx" or not owner.tree:
+    if name.endswith(("_fn", "config")) or name == "tx" or not owner.tree:
         return v.Unknown(born=owner.born)
     return replace(owner, shape=None, statics=())
 
@@ -122,8 +122,8 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
             return v.Const(assumption.value)
     if name in owner.attributes:
         value = owner.attributes[name]
-        if m.here.trace and isinstance(value, v.Array) and value.trace:
-            m.facts.read_back.add(value)
+        if m.here.trace and (reads := m.facts.stored_tracers.get((owner, name))) is not None:
+            reads.add(m.here.activation)
         if owner.trace:
             return trees.as_tracer(m, value, owner.trace, inside_tree=True)
         if type(value) in _LOOSENED and _is_reassigned(m, owner.cls, name):

@@ -11,7 +11,6 @@ from dataclasses import replace
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis import vocabulary
-from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.graph import Context, Edge, Kind, Over
 from jaxlint.analysis.link import (
     attributes,
@@ -24,7 +23,6 @@ from jaxlint.analysis.link import (
     statements,
     stdlib,
     tracing,
-    trees,
 )
 from jaxlint.analysis.link.machine import Activation, Args, Machine, Mode, Position
 
@@ -114,7 +112,7 @@ def _call_function(m: Machine, func: v.Func, args: Args) -> v.Value:
         func,
         here.mode,
         here.under,
-        here.rare,
+        here.period,
         here.assumed,
         args.open,
         *[(v.likeness(value), value.born < start) for value in args.all],
@@ -264,8 +262,6 @@ def _assumed(m: Machine, func: v.Func, given: bool = False) -> dict[str, v.Value
         value = classes.receiver(m, func) if position == 0 else None
         if value is None and parameter.annotation and parameter.kind in ("positional", "keyword"):
             value = classes.annotated(m, parameter.annotation, func.frame)
-        if isinstance(value, v.Instance) and m.here.trace and Trait.PYTREE in value.cls.traits:
-            value = trees.as_tracer(m, value, m.here.trace)
         default = func.defaults.get(parameter.name)
         if value is None and isinstance(default, v.Const) and type(default.value) is int:
             value = v.Const(default.value, certain=False)

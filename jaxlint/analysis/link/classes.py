@@ -15,6 +15,7 @@ from jaxlint.analysis.link import (
     expressions,
     loops,
     statements,
+    trees,
 )
 from jaxlint.analysis.link.machine import Args, Machine, Mode
 
@@ -169,7 +170,13 @@ def receiver(m: Machine, func: v.Func) -> v.Value | None:
         return None
     if func.node.name == "__init__":
         return v.Instance(func.owner, born=m.tick())
-    return func.owner if func.binds == "class" else prototype(m, func.owner)
+    return func.owner if func.binds == "class" else _stand_in(m, func.owner)
+
+
+def _stand_in(m: Machine, cls: v.Class) -> v.Value:
+    """Under a trace, a pytree that is not in sight is most likely made of tracers."""
+    instance, trace = prototype(m, cls), m.here.trace
+    return trees.as_tracer(m, instance, trace) if trace and Trait.PYTREE in cls.traits else instance
 
 
 def annotated(m: Machine, node: s.Expr, frame: v.Frame) -> v.Value | None:
@@ -206,7 +213,7 @@ def _annotated(m: Machine, node: s.Expr, frame: v.Frame) -> v.Value | None:
                 here.frame = frame
                 found = expressions.evaluate(m, node)
             if isinstance(found, v.Class):
-                return prototype(m, found)
+                return _stand_in(m, found)
             if isinstance(found, v.External) and Trait.LINEN in _traits(m, found):
                 return v.External(f"{found.path}()")
     return None

@@ -151,7 +151,7 @@ def _keep(
     m.facts.forms_stored.setdefault(site, set()).add(_form(value) if m.eager else None)
     if m.eager and not m.here.under and (leaves := arrays.device_leaves(value)):
         m.facts.stores.append(
-            Store(site, m.reach(), box, m.age(box), leaves, label, key, m.here.rare)
+            Store(site, m.reach(), box, m.age(box), leaves, label, key, m.here.period)
         )
     if m.eager and not m.here.conditional:
         length(m, box).changes.append(m.here.context)

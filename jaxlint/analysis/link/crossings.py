@@ -76,9 +76,8 @@ def note_escape(
         return
     box = holder if isinstance(holder, v.Box) else None
     escape = Escape(site, m.here.context, m.here.activation, trace, label, box)
-    handed_in = value in m.arguments.get(m.here.activation, ())
-    if isinstance(holder, v.Instance) and depth > 1 and handed_in:
-        escape.set_to = value
+    if isinstance(holder, v.Instance) and depth > 1:
+        escape.readers = m.facts.stored_tracers.setdefault((holder, label.split(".")[-1]), set())
     m.facts.escapes.append(escape)
     m.facts.overwritten.discard((m.here.activation, label))
 
@@ -86,6 +85,9 @@ def note_escape(
 def _is_guessed(m: Machine, holder: v.Value | v.Frame, trace: Context, site: Site) -> bool:
     """Whether the trace or the holder's age is an assumption, and too far off to rely on."""
     nearby = trace.site is not None and trace.site.path == site.path
+    between = takewhile(lambda context: context is not trace, m.here.context.outwards())
+    if not nearby and any(c.kind is Kind.ONCE or c.edges[0].doubtful for c in between):
+        return True
     if trace.parent and trace.parent.kind is Kind.PRESUMED:
         return not (nearby and trace in m.facts.wrappers)
     # The stand-in for an annotated parameter is most likely the traced function's own argument.

@@ -10,7 +10,7 @@ from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis import vocabulary
 from jaxlint.analysis.behaviours import Trait
-from jaxlint.analysis.graph import Context, Kind, Over
+from jaxlint.analysis.graph import Context, Extent, Kind, Over
 from jaxlint.analysis.link import (
     assignments,
     attributes,
@@ -34,7 +34,7 @@ def run_loop(m: Machine, node: s.Loop) -> None:
         m.bind(frame, name, value)
     with _loop(m, node.at, source, node.target) as loop:
         m.carried[loop] = carried
-        if _leaves(node.body):
+        if _leaves(node.body) or _retries(node.body):
             loop.counts = False
         if node.target is None:
             _note_condition(m, node.source)
@@ -60,6 +60,14 @@ def _note_condition(m: Machine, test: s.Expr) -> None:
 def _leaves(block: s.Block) -> bool:
     """Whether a block always leaves the loop around it."""
     return not _continues(block) and any(map(_jumps_out, block))
+
+
+def _retries(block: s.Block) -> bool:
+    """Whether only an exception leads to another pass."""
+    for position, statement in enumerate(block):
+        if isinstance(statement, s.Try) and statement.handlers:
+            return _leaves((*block[:position], *statement.body, *block[position + 1 :]))
+    return False
 
 
 def _jumps_out(statement: s.Statement) -> bool:
@@ -111,20 +119,29 @@ def _loop(
 ) -> Iterator[Context]:
     counter = v.Cell(m.tick())
     with m.inside(Kind.LOOP, m.site(at), s.spell(target)) as loop:
-        m.here.conditional = m.here.rare = m.here.doubtful = False
-        loop.over = source.over if source else Over.STEPS
-        if loop.over is Over.UNKNOWN and vocabulary.suggests_step(s.spell(target)):
-            loop.over = Over.STEPS
-        loop.grid = bool(source and source.grid)
-        loop.structural = bool(source and source.structural)
+        m.here.conditional = m.here.doubtful = False
+        m.here.period = 1
+        loop.over, loop.extent = _described(source, target) if source else (Over.STEPS, loop.extent)
         loop.counts = m.eager and _repeats(m.here.frame) and not _serves_a_test(m)
-        loop.counts &= not (source and source.single)
+        loop.counts &= not (source and source.single) and not vocabulary.suggests_worker(loop.name)
         m.here.in_driver |= loop.counts and loop.over is Over.STEPS
         counter.changes.append(loop)
         if source and target:
             element = _drawn(m, source.element, loop, counter)
             assignments.assign(m, target, element, m.site(at))
         yield loop
+
+
+def _described(source: v.Iterable, target: s.Expr | None) -> tuple[Over, Extent]:
+    """What a loop runs over, going also by the names of its variables."""
+    over, extent = source.over, source.extent
+    names = [s.spell(item) for item in (target.items if type(target) is s.Display else (target,))]
+    if any(map(vocabulary.suggests_epoch, names)):
+        extent = extent._replace(epochs=True)
+    if (over is Over.UNKNOWN or extent.guessed) and any(map(vocabulary.suggests_step, names)):
+        return Over.STEPS, extent._replace(guessed=False)
+    tries_sizes = not source.counter and any(map(vocabulary.suggests_size, names[-1:]))
+    return Over.COLLECTION if tries_sizes else over, extent
 
 
 def _repeats(frame: v.Frame) -> bool:
@@ -204,10 +221,11 @@ def _iterable(m: Machine, value: v.Value) -> v.Iterable:
             if shape == () and length and length <= _FEW_SETTINGS:
                 over = Over.NUMBERS
             grid = bool(value.ramp == "count" and length and length <= _POINTS_OF_A_PLOT)
+            extent = Extent(grid=grid, guessed=value.ramp != "range")
             if value.ramp and value.place is v.Place.HOST:
-                return v.Iterable(over, COUNTER, grid=grid)
+                return v.Iterable(over, COUNTER, extent=extent)
             element = replace(value, shape=shape, resize=None, compiled=False)
-            return v.Iterable(over, element, grid=grid)
+            return v.Iterable(over, element, extent=extent)
         case v.Class():
             return v.Iterable(Over.COLLECTION, v.UNKNOWN)
         case v.Instance() if result := attributes.special(m, value, "__iter__", Args(m.site(0))):
@@ -274,6 +292,12 @@ def note_optimiser(m: Machine, args: Args) -> None:
             loop.sweeps_optimisers = True
 
 
+def note_part(item: v.Value) -> None:
+    """Things that have methods of their own are the parts of something, and not its data."""
+    if isinstance(item, v.Unknown) and item.item_of and item.item_of.over is Over.UNKNOWN:
+        item.item_of.extent = item.item_of.extent._replace(structural=True)
+
+
 def _innermost(m: Machine) -> Context | None:
     return m.here.context if m.here.context.kind is Kind.LOOP else None
 
@@ -282,6 +306,12 @@ def carries(m: Machine, name: str) -> bool:
     """Whether a local variable still holds what an earlier pass left in it."""
     value = m.here.frame.variables.get(name)
     return any(carried.get(name) is value for carried in m.carried.values()) and value is not None
+
+
+def may_carry(m: Machine, name: str) -> bool:
+    """The same, unless a branch has set it on this pass."""
+    options = v.options(m.here.frame.variables.get(name, v.UNKNOWN))
+    return carries(m, name) or any(carried.get(name) in options for carried in m.carried.values())
 
 
 def context_of_branch(m: Machine, test: s.Expr | None, block: s.Block) -> Context:

@@ -109,8 +109,8 @@ class Position:
     """The effects of the eager transforms around here."""
     conditional: bool = False
     """Whether a branch lies between here and the nearest loop or function."""
-    rare: bool = False
-    """Whether this runs only once in many passes."""
+    period: float = 1
+    """This runs only once in so many passes."""
     depth: int = 0
     assumed: tuple[Assumption, ...] = ()
     in_driver: bool = False
@@ -128,7 +128,7 @@ class Position:
             self.trace,
             self.under,
             self.conditional,
-            self.rare,
+            self.period,
             self.depth,
             self.assumed,
             self.in_driver,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from jaxlint.analysis import library
 from jaxlint.analysis import values as v
 from jaxlint.analysis.graph import Over
-from jaxlint.analysis.link import arrays, attributes, calls, containers, crossings, tracing
+from jaxlint.analysis.link import arrays, attributes, calls, containers, crossings, loops, tracing
 from jaxlint.analysis.link.machine import Args, Machine
 
 _VIEWS = frozenset({"items", "values", "keys"})
@@ -58,6 +58,8 @@ def _of_unknown(m: Machine, owner: v.Value, name: str, args: Args) -> v.Value:
         _note_model(owner)
     if name == "init" and len(args.positional) > 1:
         return arrays.weights(m, v.Origin.INITIALISED, args.site)
+    if name not in library.ARRAY_METHODS:
+        loops.note_part(owner)
     return calls.call_unknown(m, args, name)
 
 

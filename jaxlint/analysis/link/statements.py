@@ -22,7 +22,6 @@ from jaxlint.analysis.link import (
 )
 from jaxlint.analysis.link.machine import Assumption, Machine, Mode, slot
 
-_SHORT_PERIOD = 100
 _RAISES = (s.Jump("raise"),)
 
 
@@ -30,8 +29,7 @@ class Branch(NamedTuple):
     block: s.Block
     context: Context
     assumption: Assumption | None = None
-    rare: bool = False
-    periodic: bool = False
+    period: float | None = None
 
 
 def run(m: Machine, block: s.Block) -> bool:
@@ -74,7 +72,7 @@ def _branches(m: Machine, blocks: Sequence[Branch]) -> bool:
     frame = m.here.frame
     outcomes: list[dict[str, v.Value]] = []
     merged: dict[str, v.Value] = {}
-    for block, context, assumption, rare, periodic in blocks:
+    for block, context, assumption, period in blocks:
         if not block:
             outcomes.append({})
         if not block or block == _RAISES:
@@ -82,8 +80,8 @@ def _branches(m: Machine, blocks: Sequence[Branch]) -> bool:
         frame.undo.append({})
         with m.moved() as here:
             here.conditional, here.context = True, context
-            here.rare |= rare
-            here.doubtful |= not periodic
+            here.period = max(here.period, period or 1)
+            here.doubtful |= period is None
             here.assumed += (assumption,) if assumption else ()
             jumps = run(m, block)
         assigned = _roll_back(frame)
@@ -112,8 +110,7 @@ def _if(m: Machine, node: s.If) -> bool:
                 context = loops.context_of_branch(m, test or _last_pass(previous), block)
             previous = test
             assumption, period = operators.assumption(m, test), operators.period(outcome)
-            rare = period is not None and period > _SHORT_PERIOD
-            possible.append(Branch(block, context, assumption, rare, period is not None))
+            possible.append(Branch(block, context, assumption, period))
             settled = taken is True
     if settled and len(possible) == 1:
         return run(m, possible[0].block)
@@ -144,7 +141,7 @@ def _try(m: Machine, node: s.Try) -> bool:
 
 
 def _once(m: Machine, node: s.Once) -> bool:
-    if node.local is not None and not loops.carries(m, node.local):
+    if node.local is not None and not loops.may_carry(m, node.local):
         return run(m, node.body)
     name, _, attribute = (node.attribute or "").partition(".")
     owner = m.holder(name).variables.get(name)

@@ -11,7 +11,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis import vocabulary
 from jaxlint.analysis.behaviours import Arg, Trait
 from jaxlint.analysis.facts import CacheEntry
-from jaxlint.analysis.graph import Kind, Over, Site
+from jaxlint.analysis.graph import Extent, Kind, Over, Site
 from jaxlint.analysis.link import arrays, assignments, attributes, calls, containers, keys, loops
 from jaxlint.analysis.link.machine import Args, Machine
 
@@ -36,19 +36,29 @@ def _iterated(m: Machine, args: Args, position: int = 0) -> v.Iterable:
 @_handles("range", "tqdm.trange", "tqdm.auto.trange", "tqdm.notebook.trange")
 def counting(m: Machine, args: Args) -> v.Value:
     bounds = args.node.args if args.node else ()
-    few = len(bounds) == 1 and containers.constant_key(args.first) in (2, 3)
-    names = [
-        s.spell(b.operands[0] if isinstance(b, s.Operation) and b.operands else b) for b in bounds
-    ]
-    structural = few or any(map(vocabulary.suggests_structure, names))
-    return v.Iterable(Over.STEPS, loops.COUNTER, counter=True, structural=structural)
+    names = [_counted(bound) for bound in bounds]
+    count = containers.constant_key(args.first) if len(args.positional) == 1 else None
+    extent = Extent(
+        count if isinstance(count, int) else None,
+        structural=any(map(vocabulary.suggests_structure, names)),
+        epochs=any(map(vocabulary.suggests_epoch, names)),
+    )
+    return v.Iterable(Over.STEPS, loops.COUNTER, counter=True, extent=extent)
+
+
+def _counted(bound: s.Expr) -> str:
+    """`layers` in `layers - 1` and in `len(layers)`."""
+    match bound:
+        case s.Operation(operands=(inner, *_)) | s.Call(func=s.Name(id="len"), args=(inner,)):
+            return _counted(inner)
+    return s.spell(bound)
 
 
 @_handles("enumerate")
 def _enumerate(m: Machine, args: Args) -> v.Value:
     inner = _iterated(m, args)
     position = v.Scalar() if inner.over in (Over.NUMBERS, Over.SIZES) else loops.COUNTER
-    return v.Iterable(inner.over, v.Tuple((position, inner.element)))
+    return v.Iterable(inner.over, v.Tuple((position, inner.element)), extent=inner.extent)
 
 
 @_handles("zip", "itertools.product", "itertools.zip_longest")
@@ -60,7 +70,11 @@ def _zip(m: Machine, args: Args) -> v.Value:
         Over.UNKNOWN,
     )
     element = v.UNKNOWN if args.open else v.Tuple(tuple(one.element for one in inner))
-    return v.Iterable(over, element)
+    extent = Extent(
+        structural=any(one.extent.structural for one in inner),
+        guessed=all(one.extent.guessed or one.over is not Over.STEPS for one in inner),
+    )
+    return v.Iterable(over, element, extent=extent)
 
 
 @_handles("iter", "reversed", "sorted", "itertools.islice", "rich.progress.track")
@@ -72,7 +86,9 @@ def _same_elements(m: Machine, args: Args) -> v.Value:
 def _progress_bar(m: Machine, args: Args) -> v.Value:
     m.show_eager()
     inner = _iterated(m, args)
-    return replace(inner, over=Over.STEPS) if inner.over is Over.UNKNOWN else inner
+    if inner.over is not Over.UNKNOWN:
+        return inner
+    return replace(inner, over=Over.STEPS, extent=inner.extent._replace(guessed=True))
 
 
 @_handles("next")
