@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import os
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -17,6 +16,7 @@ from jaxlint.reading import read_source
 from jaxlint.report.words import printable
 from jaxlint.result import Result, display_path
 from jaxlint.sources import editing, noqa, writing
+from jaxlint.sources.source import Source
 
 _MOST_TURNS = 50
 
@@ -51,35 +51,45 @@ class Changes:
             except SourceError as error:
                 self.refuse(path, error.cause)
 
-    def apply(self, result: Result, path: str, edits: Sequence[Sequence[Edit]]) -> list[int]:
-        """Apply as many of these sets of edits as go together, and say which."""
-        source = result.sources[path]
-        content, applied, taken = source.content, [], []  # type: ignore[var-annotated]
-        for number, more in enumerate(edits):
-            if not any(editing.overlap(one, other) for one in more for other in taken):
-                try:
-                    changed = editing.apply(source.content, [*taken, *more], source.is_notebook)
-                    _check(path, source.text, len(source.errors), changed)
-                except SourceError as error:
-                    # With other edits out of the way, it may fit in the next turn.
-                    if not taken:
-                        self.refusals[path] = error.cause
-                else:
-                    content, applied, taken = changed, [*applied, number], [*taken, *more]
-        if applied:
-            self.before.setdefault(path, source.content)
-            self.after[path] = content
-            self.refusals.pop(path, None)
+    def apply(self, source: Source, fixes: Sequence[Sequence[Edit]]) -> list[int]:
+        """Apply as many of these sets of edits as go together, and say which.
+
+        Checking a file is dear, so all are tried at once, and a batch that fails is halved.
+        """
+        path = source.path
+        applied: list[int] = []
+        taken = editing.Disjoint()
+        batches = [range(len(fixes))]
+        while batches:
+            batch, together = batches.pop(), editing.Disjoint(taken.edits)
+            fitting = [number for number in batch if together.add(fixes[number])]
+            if not fitting:
+                continue
+            try:
+                self.after[path] = _checked(source, together.edits)
+            except SourceError as error:
+                if half := len(batch) // 2:
+                    batches += [batch[half:], batch[:half]]
+                elif not applied:
+                    # Otherwise it may fit in the next turn, with the others out of the way.
+                    self.refusals[path] = error.cause
+            else:
+                applied, taken = applied + fitting, together
+                self.before.setdefault(path, source.content)
+                self.refusals.pop(path, None)
         return applied
 
 
-def _check(path: str, old_text: str, old_errors: int, content: bytes) -> None:
-    source = read_source(path, content)
-    compiles = _compiles(source.text)
-    if len(source.errors) > old_errors or (not compiles and _compiles(old_text)):
+def _checked(source: Source, edits: Sequence[Edit]) -> bytes:
+    """The edited file. Raises `SourceError` if the edits would break it."""
+    content = editing.apply(source.content, edits, source.is_notebook)
+    edited = read_source(source.path, content)
+    compiles = _compiles(edited.text)
+    if len(edited.errors) > len(source.errors) or (not compiles and _compiles(source.text)):
         raise SourceError("it would not compile afterwards")
     if not compiles:
-        parsing.check_syntax(source.text)
+        parsing.check_syntax(edited.text)
+    return content
 
 
 def _compiles(text: str) -> bool:
@@ -113,10 +123,9 @@ def fix(lint: Lint, unsafe: bool, judge: Judge | None = None) -> tuple[Result, C
         ]
         fixable = [finding for group in _by_file(result, fixable).values() for finding in group]
         count = len(changes.done)
-        for path, group in _by_file(
-            result, list(judge(result, fixable)) if judge else fixable
-        ).items():
-            applied = changes.apply(result, path, [f.fix.edits for f in group if f.fix])
+        chosen = list(judge(result, fixable)) if judge else fixable
+        for path, group in _by_file(result, chosen).items():
+            applied = changes.apply(result.sources[path], [f.fix.edits for f in group if f.fix])
             changes.done += [group[number] for number in applied]
         if len(changes.done) == count:
             break
@@ -134,11 +143,12 @@ def add_noqa(result: Result) -> Changes:
         for finding in group:
             line = comments.line_for_comment(source.line_in_text(finding.cell, finding.line))
             by_line.setdefault(line, []).append(finding)
-        edits = {
-            line: edit
-            for line, here in by_line.items()
-            if (edit := source.edit(*comments.addition(line, [*Counter(f.code for f in here)])))
-        }
-        applied = changes.apply(result, path, [list(edits.values())] if edits else [])
-        changes.done += [finding for line in edits for finding in by_line[line] if applied]
+        edits, hidden = [], []
+        for line, here in by_line.items():
+            codes = list(dict.fromkeys(finding.code for finding in here))
+            if edit := source.edit(*comments.addition(line, codes)):
+                edits.append(edit)
+                hidden += here
+        if edits and changes.apply(source, [edits]):
+            changes.done += hidden
     return changes

@@ -12,6 +12,8 @@ from generated import program
 from support import FRESH_JIT, run, verify, write
 
 from jaxlint import cli, rewriting
+from jaxlint.findings import Edit
+from jaxlint.reading import read_source
 
 BEFORE = "import jax\n# é\nif jax:\n\tfor i in range(9):\n\t\tjax.jit(lambda x: x)(i)  # why\n"
 AFTER = BEFORE.replace("\tfor", "\tjitted = jax.jit(lambda x: x)\n\tfor").replace(
@@ -88,6 +90,26 @@ def test_a_file_that_does_not_round_trip_is_left_alone(project, command):
     write(project, {"a.py": content})
     assert "do not survive a round trip" in command("--fix")[1]
     assert (project / "a.py").read_bytes() == content
+
+
+def test_fixes_that_overlap_or_break_the_file_are_left_out_after_few_checks(monkeypatch):
+    def renaming(line, name):
+        return [Edit(None, line, 1, line, 2, name)]
+
+    checks = []
+    monkeypatch.setattr(rewriting, "read_source", lambda *a: checks.append(a) or read_source(*a))
+    fixes = [renaming(7, "("), *(renaming(n, "b") for n in range(1, 201)), renaming(9, "c")]
+    changes = rewriting.Changes()
+    assert changes.apply(read_source("a.py", b"a = 1\n" * 200), fixes) == [*range(1, 201)]
+    assert (changes.after, changes.refusals) == ({"a.py": b"b = 1\n" * 200}, {})
+    assert len(checks) < 20
+
+
+def test_insertions_at_one_place_go_in_in_their_order():
+    fixes = [[Edit(None, 1, 1, 1, 2, "z")], *([Edit(None, 1, 1, 1, 1, name)] for name in "cb")]
+    changes = rewriting.Changes()
+    changes.apply(read_source("a.py", b"a = 1\n"), fixes)
+    assert changes.after == {"a.py": b"cbz = 1\n"}
 
 
 def test_only_named_files_are_changed(project, command):

@@ -5,14 +5,17 @@ from __future__ import annotations
 import codecs
 import json
 import re
+from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import accumulate
 
 from jaxlint.errors import SourceError
 from jaxlint.findings import Edit
 from jaxlint.sources.source import encoding_of
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_LINE_END = re.compile(r"\r\n|\r|\n")
 _RAW_LINE = re.compile(r"(?:\\[^n]|[^\\])*\\n|.+", re.DOTALL)
 _SPACE = re.compile(r"[ \t\r\n]*")
 _JSON = json.JSONDecoder()
@@ -21,6 +24,30 @@ _JSON = json.JSONDecoder()
 def overlap(first: Edit, second: Edit) -> bool:
     """Two insertions at one place do not overlap, and go in in their order."""
     return first.cell == second.cell and first.start < second.end and second.start < first.end
+
+
+class Disjoint:
+    """Edits that do not overlap, in the order of their places."""
+
+    def __init__(self, edits: Sequence[Edit] = ()) -> None:
+        self.edits = sorted(edits, key=_place)
+
+    def add(self, edits: Sequence[Edit]) -> bool:
+        """Take all of these, or none if one overlaps an edit that is here, and say which it was."""
+        if any(map(self._overlaps, edits)):
+            return False
+        for edit in edits:
+            insort(self.edits, edit, key=_place)
+        return True
+
+    def _overlaps(self, edit: Edit) -> bool:
+        # Of those that start before it ends, the last reaches furthest.
+        count = bisect_left(self.edits, (edit.cell or 0, edit.end), key=lambda e: _place(e)[:2])
+        return count > 0 and overlap(self.edits[count - 1], edit)
+
+
+def _place(edit: Edit) -> tuple[int, tuple[int, int], tuple[int, int]]:
+    return edit.cell or 0, edit.start, edit.end
 
 
 def apply(content: bytes, edits: Sequence[Edit], is_notebook: bool) -> bytes:
@@ -39,17 +66,15 @@ def apply(content: bytes, edits: Sequence[Edit], is_notebook: bool) -> bytes:
 def edited(text: str, edits: Sequence[Edit]) -> str:
     """New lines get the line end of the line at which they go in."""
     lines = _LINE.findall(text)
-    starts = [0]
-    for line in lines:
-        starts.append(starts[-1] + len(line))
+    starts = [0, *accumulate(map(len, lines))]
 
     def offset(line: int, column: int) -> int:
         return min(starts[min(line - 1, len(lines))] + column - 1, len(text))
 
     parts, done = [], 0
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
+    for edit in sorted(edits, key=_place):
         start = offset(*edit.start)
-        near = re.search(r"\r\n|\r|\n", text[start:]) or re.search(r"\r\n|\r|\n", text)
+        near = _LINE_END.search(text, start) or _LINE_END.search(text)
         parts += [text[done:start], edit.text.replace("\n", near[0] if near else "\n")]
         done = offset(*edit.end)
     result = "".join([*parts, text[done:]])
