@@ -252,6 +252,10 @@ BIG = "table = jnp.ones((3, 200_000))\n"
 CAPTURES = {
     "a def": ("f(x, table)", "@jax.jit\ndef f(v):\n    return (v @ table).sum()\nx = f(x)"),
     "a default": ("f(x, table=table)", "f = jax.jit(lambda v, k=2: k * v @ table)\nx = f(x)"),
+    "a default in brackets": (
+        "f(x, table=table)",
+        "f = jax.jit(lambda v, k=((1) / 2), *, n=((3)): n * k * v @ table)\nx = f(x)",
+    ),
     "a partial": ("f(x)", "f = jax.jit(functools.partial(lambda t, v: v @ t, table))\nx = f(x)"),
     "a derivative": (
         "f(x, table)",
@@ -369,7 +373,7 @@ def numbers(namespace):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "path", filter(with_a_fix, sorted(FIXTURES.glob("JXL1*/*_bad.py"))), ids=lambda p: p.stem
+    "path", [*filter(with_a_fix, sorted(FIXTURES.glob("JXL1*/*_bad.py")))], ids=lambda p: p.stem
 )
 def test_a_fixed_fixture_computes_the_same_and_is_flat(path, fixed):
     text = path.read_text().partition("while True")[0]

@@ -7,10 +7,9 @@ import ast
 from jaxlint.analysis import syntax
 from jaxlint.analysis.syntax import Def, Function
 from jaxlint.fixes.code import Change, Code, NoFix, Request, Rewrite, require
+from jaxlint.fixes.layers import DERIVATIVES, Layer
 from jaxlint.fixes.scopes import Variable
 from jaxlint.fixes.tracing import Tracing
-
-_DERIVATIVES = ("jax.grad", "jax.value_and_grad")
 
 
 def rewrite(request: Request) -> Rewrite:
@@ -34,17 +33,14 @@ def rewrite(request: Request) -> Rewrite:
     tracing = Tracing(code, set())
     require(all(map(tracing.allows, uses)) and _keeps_its_value(code, array, function))
     is_importable = wrapper.scope is code.module and not code.path.endswith(".ipynb")
-    require(wrapper.reads and len(wrapper.bindings) == 1)
+    require(len(wrapper.bindings) == 1)
     require(not (is_importable and request.is_used_elsewhere(wrapper.name)))
     require(not any(node.value == wrapper.name for node in code.all(ast.Constant)))
     given = function.args
     by_keyword = bool(given.defaults or given.vararg or given.kwonlyargs)
     star = ["*"] if by_keyword and not (given.vararg or given.kwonlyargs) else []
     changes = [code.add_parameters(function, [*star, array.name])]
-    for use in wrapper.reads:
-        call = code.parents[use]
-        if not isinstance(call, ast.Call) or call.func is not use:
-            raise NoFix
+    for call in code.calls_of(wrapper.reads):
         require(code.names.seen_from(call, array.name) is array)
         require(not any(map(_is_traced, code.scopes(call))))
         named = by_keyword or call.keywords
@@ -61,18 +57,15 @@ def _is_traced(scope: ast.AST) -> bool:
 
 def _jitted(code: Code, site: ast.AST) -> tuple[Function, Variable]:
     """The function that `jax.jit` alone wraps, and the variable that holds the wrapper."""
-    call = site if isinstance(site, ast.Call) else ast.Call(site, [], [])  # type: ignore[arg-type]
-    api = call.args[0] if syntax.last_word(call.func) == "partial" and call.args else call.func
-    require(code.names.origin(api) == "jax.jit")
-    require(all(k.arg != "in_shardings" and "-" not in ast.unparse(k) for k in call.keywords))
+    layer = Layer.of(code, site)
+    require(layer.api == "jax.jit" and not layer.counts_from_the_end)
+    require(all(option.arg != "in_shardings" for option in layer.options))
     match code.parents[site]:
         case ast.FunctionDef(decorator_list=[_]) as function:
             require(not isinstance(code.parents[function], ast.ClassDef))
             return function, code.names.of(function)
-        case ast.Assign([ast.Name() as target]) if len(call.args) == 1:
-            wrapped = call.args[0]
-            # More arguments get through a derivative by the first.
-            if isinstance(wrapped, ast.Call) and code.names.origin(wrapped.func) in _DERIVATIVES:
+        case ast.Assign([ast.Name() as target], ast.Call(args=[wrapped])):
+            if isinstance(wrapped, ast.Call) and code.names.origin(wrapped.func) in DERIVATIVES:
                 wrapped = wrapped.args[0] if wrapped.args else wrapped
             found = code.names.function(wrapped)
             if found and not getattr(found, "decorator_list", None):

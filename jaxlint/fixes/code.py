@@ -86,10 +86,18 @@ class Code(Tree):
             start = change.end
         return "".join([*parts, self.text[start:end]])
 
-    def replace(self, node: ast.AST, text: str) -> Change:
+    def require_editable(self, node: ast.AST) -> None:
         # Positions within an f-string cannot be trusted before Python 3.12, nor can its quotes.
         require(not any(isinstance(part, ast.JoinedStr) for part in self.outwards(node)))
+
+    def replace(self, node: ast.AST, text: str) -> Change:
+        self.require_editable(node)
         return Change(self.start(node), self.end(node), text)
+
+    def replace_among(self, changes: Iterable[Change], node: ast.AST, text: str) -> list[Change]:
+        """`changes`, with one that replaces the node in place of those within it."""
+        whole = self.replace(node, text)
+        return [*(c for c in changes if not whole.start <= c.start < whole.end), whole]
 
     def statement(self, node: ast.AST) -> ast.stmt:
         return next(part for part in self.outwards(node) if isinstance(part, ast.stmt))
@@ -160,6 +168,13 @@ class Code(Tree):
             syntax.last(statement) + 1
         )
 
+    def calls_of(self, uses: Sequence[ast.AST]) -> list[ast.Call]:
+        """The calls of a function whose signature is to change, so each use has to be one."""
+        parents = ((self.parents[use], use) for use in uses)
+        calls = [call for call, use in parents if isinstance(call, ast.Call) and call.func is use]
+        require(calls and len(calls) == len(uses))
+        return calls
+
     def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
         fields = (value for _, value in ast.iter_fields(self.parents[statement]))
         return next(block for block in fields if isinstance(block, list) and statement in block)
@@ -227,9 +242,11 @@ class Code(Tree):
     def add_parameters(self, function: Function, texts: Sequence[str]) -> Change:
         given = function.args
         require(not given.kwarg and not given.posonlyargs)
-        parts = [*syntax.parameters(function), *given.defaults, *filter(None, given.kw_defaults)]
-        if parts:
-            at = max(map(self.end, parts))
+        if parameters := syntax.parameters(function):
+            at = max(map(self.end, parameters))
+            defaults = filter(None, (*given.defaults, *given.kw_defaults))
+            if default := next((one for one in defaults if self.start(one) > at), None):
+                at = self._end_with_brackets(default, since=at)
             return Change(at, at, "".join(f", {text}" for text in texts))
         is_lambda = isinstance(function, ast.Lambda)
         at = (
@@ -238,6 +255,14 @@ class Code(Tree):
             else self.text.index("(", self.start(function)) + 1
         )
         return Change(at, at, " " * is_lambda + ", ".join(texts))
+
+    def _end_with_brackets(self, node: ast.AST, since: int) -> int:
+        """The end of a node and of the brackets that open between `since` and its start."""
+        depth = self.text.count("(", since, self.start(node))
+        closing = re.compile(rf"(?:\s*\)){{{depth}}}").match(self.text, self.end(node))
+        if closing is None:
+            raise NoFix
+        return closing.end()
 
     def spelling(self, api: str, at: ast.stmt) -> tuple[str, str]:
         """How to write `jax.something` at a statement, and the import that this needs first."""

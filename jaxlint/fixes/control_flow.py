@@ -39,14 +39,12 @@ def rewrite(request: Request) -> Rewrite:
     code = request.code
     texts, changes = hoist.moved(hoist.definitions)
     for role, node in functions:
-        if (not isinstance(node, ast.Name) and not code.names.origin(node)) or isinstance(
-            node, ast.Call
-        ):
+        is_named = isinstance(node, ast.Name) or code.names.origin(node)
+        if isinstance(node, ast.Call) or not is_named:
             hoist.require_harmless(node)
             new = hoist.name_for(role if role.endswith("_fun") else f"{name}_body")
             texts.append(_definition(hoist, new, node, changes))
-            start, end = code.start(node), code.end(node)
-            changes = [c for c in changes if not start <= c.start < end] + [code.replace(node, new)]
+            changes = code.replace_among(changes, node, new)
     require(texts)
     message = f"Define its functions once, {hoist.where}"
     return Rewrite(message, [hoist.insertion(texts), *changes], hoist.state.is_certain)
@@ -101,7 +99,7 @@ def lift(request: Request) -> Rewrite:
     for role, node in operands:
         text = code.source(node)
         parameter = text if isinstance(node, ast.Name) else _unused(role, call, hoist, passed)
-        passed[parameter] = code.source(node) if "\n" not in text else f"({text})"
+        passed[parameter] = text if "\n" not in text else f"({text})"
         changes.append(code.replace(node, parameter))
     passed |= {variable.name: variable.name for variable in hoist.changing}
     owner = next((s.name.strip("_") for s in code.scopes(call)[::-1] if isinstance(s, Def)), "run")

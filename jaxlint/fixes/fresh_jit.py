@@ -8,6 +8,7 @@ from jaxlint.analysis import syntax
 from jaxlint.analysis.syntax import Def, Function
 from jaxlint.fixes.code import Change, Code, NoFix, Request, Rewrite, require
 from jaxlint.fixes.hoisting import Hoist
+from jaxlint.fixes.layers import DERIVATIVES, Layer
 from jaxlint.fixes.tracing import Tracing
 
 _HARMLESS_OPTIONS = ("static_argnums", "static_argnames", "donate_argnums", "inline", "has_aux")
@@ -36,8 +37,7 @@ def rewrite(request: Request) -> Rewrite:
         name = hoist.name_for(_name_of(code, site))
         wrapper = code.reindented(site, code.source(site, changes), hoist.indent)
         texts.append(f"{hoist.indent}{name} = {wrapper}\n")
-        start, end = code.start(site), code.end(site)
-        changes = [c for c in changes if not start <= c.start < end] + [code.replace(site, name)]
+        changes = code.replace_among(changes, site, name)
     passed = ", ".join(variable.name for variable in hoist.changing)
     message = f"Wrap it once, {hoist.where}" + (f", and pass it {passed}" if passed else "")
     is_safe = hoist.state.is_certain and not passed
@@ -90,8 +90,7 @@ def _as_arguments(hoist: Hoist, site: ast.AST, root: ast.AST) -> list[Change]:
         require(len(call.args) == arity and not call.keywords)
         require(not any(isinstance(argument, ast.Starred) for argument in call.args))
         changes.append(code.add_arguments(call, passed))
-    for default in early.values():
-        hoist.bound_at_calls.add(default)
+    hoist.bound_at_calls.update(early.values())
     return changes
 
 
@@ -101,14 +100,10 @@ def _wrapped(code: Code, site: ast.AST, root: ast.AST) -> Function:
     inner = root if layers else site
     while isinstance(inner, ast.Call) and len(inner.args) == 1:
         layers, inner = [*layers, inner], inner.args[0]
-    for layer in layers:
-        call = layer if isinstance(layer, ast.Call) else ast.Call(layer, [], [])
-        is_partial = syntax.last_word(call.func) == "partial" and isinstance(root, Def)
-        api = code.names.origin(call.args[0] if is_partial and call.args else call.func)
-        require(api in ("jax.jit", "jax.grad", "jax.value_and_grad"))
-        require(
-            all(k.arg in _HARMLESS_OPTIONS and "-" not in ast.unparse(k) for k in call.keywords)
-        )
+    for layer in (Layer.of(code, node) for node in layers):
+        require(layer.api in ("jax.jit", *DERIVATIVES) and not layer.counts_from_the_end)
+        require(isinstance(root, Def) or not layer.is_partial)
+        require(all(option.arg in _HARMLESS_OPTIONS for option in layer.options))
     function = code.names.function(inner)
     if function is None or (isinstance(inner, ast.Name) and len(code.names.of(inner).reads) > 1):
         raise NoFix
@@ -117,14 +112,10 @@ def _wrapped(code: Code, site: ast.AST, root: ast.AST) -> Function:
 
 
 def _calls(code: Code, site: ast.AST, root: ast.AST) -> list[ast.Call]:
-    uses: list[ast.AST] = [site]
     if isinstance(root, Def | ast.Assign):
-        uses = [*code.names.of(root if isinstance(root, Def) else root.targets[0]).reads]
-    calls = [
-        call for use in uses if isinstance(call := code.parents[use], ast.Call) and call.func is use
-    ]
-    require(calls and len(calls) == len(uses))
-    return calls
+        wrapper = code.names.of(root if isinstance(root, Def) else root.targets[0])
+        return code.calls_of(wrapper.reads)
+    return code.calls_of([site])
 
 
 def _follows_at_once(code: Code, site: ast.AST, call: ast.Call, late: list[ast.Name]) -> bool:

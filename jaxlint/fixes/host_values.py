@@ -13,7 +13,7 @@ def rewrite(request: Request) -> Rewrite:
     holder, value = _stored(request.site)
     require(not _reads_attributes(code, holder))
     start, end = code.start(value), code.end(value)
-    code.replace(value, "")
+    code.require_editable(value)
     is_atom = isinstance(value, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.Dict)
     opening, closing = ("", "") if is_atom else ("(", ")")
     if fault == "scalar":

@@ -23,10 +23,11 @@ _FUNCTION_POSITIONS = {"cond": (1, 2), "switch": (1,), "while_loop": (0, 1), "fo
 _FUNCTION_POSITIONS |= dict.fromkeys(("scan", "map", "tree_map", *syntax.WRAPPERS), (0,))
 """With the bounds of a `fori_loop`, since traced ones cannot be differentiated in reverse."""
 _METADATA = frozenset({"shape", "ndim", "dtype", "size"})
-_ARRAY_MEMBERS = frozenset(
+_GIVE_TRACERS = frozenset(
     {"T", "at", "astype", "reshape", "ravel", "flatten", "dot", "sum", "mean", "std", "var", "min"}
     | {"max", "argmax", "argmin", "any", "all", "squeeze", "transpose", "set", "add", "real"}
 )
+"""Members that a tracer is sure to have. The linker's tables also hold `get`, `cpu` and others."""
 
 
 class Tracing:
@@ -59,7 +60,7 @@ class Tracing:
             case ast.Tuple() | ast.List() | ast.Dict():
                 return use not in getattr(parent, "keys", ()) and self.allows(parent)
             case ast.Attribute(attr=name):
-                return name in _METADATA or (name in _ARRAY_MEMBERS and self.allows(parent))
+                return name in _METADATA or (name in _GIVE_TRACERS and self.allows(parent))
             case ast.Subscript(owner):
                 return self.allows(parent) if use is owner else self._is_array(owner)
             case ast.Assign(targets) | ast.AugAssign(targets):
