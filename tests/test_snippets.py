@@ -1,11 +1,15 @@
 """`--verify` on findings that running a script does not reach."""
 
+import ast
 import json
 import subprocess
 import sys
 
 import pytest
 from support import FRESH_JIT, run, verify, write
+
+from jaxlint.analysis.syntax import Tree
+from jaxlint.verify.snippets import usage
 
 slow = pytest.mark.slow
 
@@ -44,6 +48,12 @@ def run_alone(snippet, folder):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()[-1]
+
+
+def test_a_value_is_made_up_for_a_range_with_only_keywords():
+    tree = Tree("a.py", "def f(n):\n    return tf.range(start=0, limit=n)\n")
+    [parameter] = tree.all(ast.arg)
+    assert usage.Inventor(30).of_target(tree, parameter) == "1"
 
 
 @pytest.mark.each_jax

@@ -153,7 +153,7 @@ class Inventor:
                 if function in _SIZES and not (function == "reshape" and args[:1] == [use]):
                     return 1, str(SIZE)
                 if function in ("range", "trange"):
-                    return 2, str(self.count) if args[:2][-1] is whole else "1"
+                    return 2, str(self.count) if whole in args[:2][-1:] else "1"
             case ast.Slice():
                 return 1, str(SIZE)
             case ast.Compare(comparators=[limit]) if limit is whole:
