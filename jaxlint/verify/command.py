@@ -21,7 +21,8 @@ from jaxlint.verify.warden import Orders
 
 _LOOK_SECONDS = 2.0
 _PROGRAMS = ("python", "python3", *(f"python3.{minor}" for minor in range(9, 16)), "pytest")
-_GRAVEST_FIRST = ("leaks", "retains", "recompiles", "refuted", "unverified")
+_CONFIRMING = ("leaks", "retains", "recompiles")
+_GRAVEST_FIRST = (*_CONFIRMING, "refuted", "unverified")
 
 # Any Python may start under the command, so this has to be harmless on the oldest.
 _SITECUSTOMIZE = """\
@@ -144,7 +145,7 @@ def _judge(
     confirmed = {
         number: finding
         for number, finding in enumerate(targets)
-        if verifications[finding].verdict in _GRAVEST_FIRST[:3]
+        if verifications[finding].verdict in _CONFIRMING
     }
     # Every operation downstream of a changing shape compiles too, for the same cause.
     reshaping = {plan["watches"][n]["loop"] for n, f in confirmed.items() if f.code == "JXL105"}
@@ -172,7 +173,7 @@ def _status(outcome: Outcome) -> str:
     places = [
         f"{finding.path}:{finding.line}"
         for finding, verification in outcome.verifications.items()
-        if verification.verdict in _GRAVEST_FIRST[:3]
+        if verification.verdict in _CONFIRMING
     ] + [f"{os.path.basename(one.line[0])}:{one.line[1]}" for one in outcome.growths]
     seen = f"{plural(len(places), 'fault')} so far ({places[0]})" if places else "no growth so far"
     return f"{seen if outcome.measured else 'waiting for JAX'}; Ctrl-C to report"

@@ -20,16 +20,12 @@ class Progress:
     def __init__(self) -> None:
         self.fraction = 0.0
         self.label = ""
-        self._on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self.is_shown = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._drawn = False
         self._mid_line = False
         self._passed_on = 0
         self._flooded = False
         self._started = time.monotonic()
-
-    @property
-    def is_shown(self) -> bool:
-        return self._on_terminal
 
     @property
     def seconds(self) -> float:
@@ -43,12 +39,12 @@ class Progress:
     def begin(self, label: str) -> None:
         """Name what runs next: on the bar, or where there is none, on a line."""
         self.label = label
-        if not self._on_terminal:
+        if not self.is_shown:
             self.say(label)
 
     def draw(self) -> None:
         # The command may be drawing a bar of its own.
-        if self._on_terminal and not self._mid_line:
+        if self.is_shown and not self._mid_line:
             filled = round(_WIDTH * min(self.fraction, 1))
             line = f"[{'#' * filled:-<{_WIDTH}}] {self.seconds:.0f} s  {printable(self.label)}"
             columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from jaxlint.analysis.graph import Context, Kind, Site, ancestors
-from jaxlint.analysis.positions import locate
 from jaxlint.analysis.syntax import position_of
 from jaxlint.checks.base import Draft
 from jaxlint.config import Configuration
@@ -53,7 +52,7 @@ def find_targets(result: Result, configuration: Configuration) -> dict[Finding, 
             wanted.setdefault((drafts[finding][1], site.path), set()).add(site.at)
     marks: dict[Site, Mark] = {}
     for (project, path), numbers in wanted.items():
-        marks.update(_marks(path, project.text(path), numbers))
+        marks.update(_marks(project, path, numbers))
     targets = {}
     for finding, route in routes.items():
         draft, project = drafts[finding]
@@ -111,7 +110,7 @@ def _way_to(target: Context) -> tuple[Site, ...]:
     return ways[entry or target]
 
 
-def _marks(path: str, text: str, numbers: set[int]) -> Iterator[tuple[Site, Mark]]:
-    lines = text.split("\n")
-    for at, span in locate(text, numbers).items():
+def _marks(project: Project, path: str, numbers: set[int]) -> Iterator[tuple[Site, Mark]]:
+    lines = project.text(path).split("\n")
+    for at, span in project.summaries.positions(path, numbers).items():
         yield Site(path, at), Mark(path, position_of(span, lines))

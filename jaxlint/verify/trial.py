@@ -57,18 +57,11 @@ class Trials:
             edits = [_in_text(result, path, edit) for edit in finding.fix.edits]
             if any(editing.overlap(one, other) for one in edits for other in passed.get(path, ())):
                 continue
-            if finding.verification.verdict in ("refuted", "unverified"):
-                trial = Trial(
-                    False,
-                    f"the finding is {finding.verification.verdict}, so no fix can be seen to help",
-                )
+            if (verdict := finding.verification.verdict) in ("refuted", "unverified"):
+                trial = Trial(False, f"the finding is {verdict}, so no fix can be seen to help")
             else:
-                trial = self._try(
-                    finding,
-                    runs[finding],
-                    passed,
-                    {**passed, path: [*passed.get(path, ()), *edits]},
-                )
+                with_it = {**passed, path: [*passed.get(path, ()), *edits]}
+                trial = self._try(finding, runs[finding], passed, with_it)
             result.findings[position] = finding = replace(
                 finding, fix=replace(finding.fix, trial=trial)
             )
@@ -141,11 +134,8 @@ def _edit_plan(plan: Plan, run: Run, edits: dict[str, list[Edit]]) -> None:
         path: editing.edited(text, edits.get(path, ())) for path, text in texts.items()
     }
     if snippet := plan["snippet"]:
-        for module in (snippet["main"], *snippet["modules"].values()):
-            edits = {
-                **edits,
-                module["path"]: _kept(edits.get(module["path"], ()), run, module["path"]),
-            }
+        paths = {module["path"] for module in (snippet["main"], *snippet["modules"].values())}
+        edits = edits | {path: _kept(edits.get(path, ()), run, path) for path in paths}
     for loop in plan["loops"]:
         _move(loop, texts[loop["path"]], edits.get(loop["path"], ()))
     watch = plan["watches"][0]

@@ -11,7 +11,6 @@ import itertools
 import os
 import re
 import sys
-import traceback
 import types
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
@@ -126,9 +125,8 @@ class Attempts:
             return Outcome(choice, (*reached, True, (sum(w.hits > 0 for w in watches),)))
         stack: list[tuple[str, int, int]] = []
         entry = error.__traceback__
-        for frame, line in traceback.walk_tb(entry):
-            assert entry is not None
-            stack.append((frame.f_code.co_filename, line or 0, entry.tb_lasti))
+        while entry:
+            stack.append((entry.tb_frame.f_code.co_filename, entry.tb_lineno or 0, entry.tb_lasti))
             entry = entry.tb_next
         stages = {"<set-up>": 1 << 30, "<call>": 1 << 31}
         own = [step for step in stack if step[0] in self._paths or step[0] in stages]
