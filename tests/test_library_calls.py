@@ -84,6 +84,11 @@ COMPILING = [
         "optax.matrix_inverse_pth_root(jnp.eye(2), 2)",
     ),
     ("numpyro.infer.SVI().run", NUMPYRO, "svi.run(key, 2, progress_bar=False)"),
+    (
+        "numpyro.infer.SVI().run",
+        NUMPYRO,
+        "infer.SVI(model, guide, svi.optim, svi.loss).run(key, 2, progress_bar=False)",
+    ),
     ("numpyro.infer.SVI().stable_update", NUMPYRO + "s = svi.init(key)", "svi.stable_update(s)"),
     (
         "numpyro.infer.MCMC().run",

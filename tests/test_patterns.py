@@ -1,7 +1,10 @@
 """One pattern a row: JAX says what it costs in a loop, and the rules must agree."""
 
+import gc
+
+import jax
 import pytest
-from oracle import VERSION, cost_of_loop, loop
+from oracle import VERSION, cost, cost_of_loop, loop
 from support import found
 
 SETUP = """\
@@ -250,3 +253,162 @@ def test_jax_does(body, outcome, codes):
             pytest.skip("measured on a newer Flax")
         outcome = ON_OLD_JAX.get(body, outcome)
     assert cost_of_loop(SETUP, body).outcome == outcome
+
+
+VARIANT_SETUP = f"""\
+{SETUP}
+
+class Table:
+    def add(self, n, x):
+        return x + n
+
+    @functools.lru_cache(maxsize=None)
+    def row(self, n):
+        return x * n
+
+
+def closing_over(held):
+    return lambda y: y + held.size
+
+
+def nothing():
+    return None
+
+
+@jit
+def everything(x):
+    for n in range(1, 4):
+        x += jit(lambda x: x)(x) + nnx.jit(f)(x) + eqx.filter_jit(lambda x: x)(x)
+        x += lax.map(f, x) + grad(scanned)(x) + branched_anew(x[0])
+        x += lax.while_loop(below, lambda c: c + 1, 0) + lax.fori_loop(0, 2, lambda i, c: c, x)
+        x += lax.switch(0, [lambda: x, lambda: -x]) + jax.pure_callback(lambda y: y, x, x)
+        x += static(x, n) + filtered(n, x) + x[:n].sum()
+        x += jax.scipy.sparse.linalg.cg(lambda v: 2 * v, x)[0]
+    return x
+
+
+table, store = Table(), {{}}
+sharded = shard_map(f, mesh=mesh, in_specs=P(), out_specs=P())
+"""
+# Each control-flow call, with a def's parameters and result, a partial and a method that suit it.
+CONTROL = {
+    "lax.scan({0}, x, None, length=2)": ("c, _", "c, c", "partial(body)", "thing.body"),
+    "lax.cond(True, {0}, {0}, x)": ("c", "c", "partial(g, 2)", "thing.method"),
+    "lax.switch(0, [{0}, {0}], x)": ("c", "c", "partial(g, 2)", "thing.method"),
+    "lax.while_loop(below, {0}, 1)": ("c", "c + 1", "partial(g, 2)", "thing.method"),
+    "lax.fori_loop(0, 2, {0}, x)": ("n, c", "c", "partial(g)", "table.add"),
+}
+WRAPPED = [
+    "partial(g, 2)",
+    "Partial(g, 2)",
+    "grad(f)",
+    "vmap(f)",
+    "shard_map(f, mesh=mesh, in_specs=P(), out_specs=P())",
+]
+# Other spellings of the rows above. They share one set-up, which costs more than any of them,
+# and so JAX's caches: no two may give `jitted` the same new shape.
+VARIANTS = [
+    ("def inner(x):\n    return x\nstore[i] = jit(inner)\nstore[i](x * 2)", "leaks", "JXL101"),
+    ("jit(sharded)(x)", "harmless", None),
+    ("jit(nn.Dense(2).apply)(weights, x)", "recompiles", "JXL101"),
+    ("jit(lambda x: x * 2).lower(x).compile()", "recompiles", "JXL101"),
+    ("eqx.filter_jit(layer)(x), eqx.filter_jit(layer.method)(x)", "harmless", None),
+    ("vmap(lambda x: lax.cond(True, lambda: x, lambda: -x))(x)", "leaks", "JXL102"),
+    ("jax.pure_callback(closing_over(x * 2), x, x)", "leaks", "JXL102"),
+    ("jax.experimental.io_callback(closing_over(x * 2), x, x)", "leaks", "JXL102"),
+    ("everything(x)", "harmless", None),
+    ("filtered(1 / i, x)", "leaks", "JXL103"),
+    ("jitted(long[: i + 19])", "leaks", "JXL105"),
+    ("grown = np.concatenate([grown, x])\njitted(grown)", "leaks", "JXL105"),
+    ("jitted(long[i]), jitted(long[i : i + 8])", "harmless", None),
+    ("store[i + 9] = jitted(x)", "leaks", "JXL111"),
+    ("store.setdefault('loss', []).append(jitted(x))", "leaks", "JXL111"),
+    ("table.row(i)", "leaks", "JXL113"),
+]
+# Every kind of new function in every call that takes one. `pytest -m slow` runs these.
+COMBINATIONS = [
+    *((f"kept.append(jit({new}))\nkept[-1](x)", "leaks", "JXL101") for new in WRAPPED),
+    *(
+        (body, "leaks", "JXL102")
+        for call, (parameters, result, *functions) in CONTROL.items()
+        for body in (
+            f"def inner({parameters}):\n    return {result}\n{call.format('inner')}",
+            *map(call.format, functions),
+        )
+        if all(body != row[0] for row in ROWS)
+    ),
+]
+variants = pytest.mark.parametrize(
+    ("body", "outcome", "codes"),
+    [
+        *(pytest.param(*row, id=row[0]) for row in VARIANTS),
+        *(pytest.param(*row, id=row[0], marks=pytest.mark.slow) for row in COMBINATIONS),
+    ],
+)
+
+
+def codes_of(text):
+    return {code for _, code in found(VARIANT_SETUP + text)}
+
+
+@pytest.fixture(scope="class")
+def shared():
+    jax.clear_caches()
+    namespace = {"__name__": __name__}
+    exec(VARIANT_SETUP, namespace)
+    gc.collect()
+    gc.freeze()
+    yield namespace
+    gc.unfreeze()
+    jax.clear_caches()
+
+
+class TestVariants:
+    @variants
+    def test_jax_and_the_rules_agree(self, shared, body, outcome, codes):
+        assert codes_of(loop(body, 1, 99)) == set((codes or "").split())
+        exec(loop(body, 1, 3), shared)
+        assert cost(loop(body, 3, 4), shared).outcome == outcome
+
+    def test_a_cond_that_vmap_does_not_batch_is_a_known_miss(self, shared):
+        body = "vmap(lambda x, on: lax.cond(on, lambda: x, lambda: -x), (0, None))(x, True)"
+        assert codes_of(loop(body, 1, 99)) == set()
+        exec(loop(body, 1, 3), shared)
+        assert cost(loop(body, 3, 4), shared).outcome == "leaks"
+
+    def test_a_tracer_stored_under_a_long_lived_jit_does_not_grow_but_raises(self, shared):
+        text = "keeping = jit(keep)\n" + loop("keeping(x)", 1, 3)
+        assert codes_of(text) == {"JXL114"}
+        exec(text, shared)
+        assert cost(loop("keeping(x)", 3, 5), shared).outcome == "harmless"
+        with pytest.raises(jax.errors.UnexpectedTracerError):
+            shared["kept"].pop() + 1
+
+    @pytest.mark.parametrize(
+        ("branch", "later", "codes"),
+        [
+            ("jax.debug.breakpoint", 0, "JXL121"),
+            ("lambda: jax.debug.breakpoint()", 2, "JXL102 JXL121"),
+        ],
+    )
+    def test_a_breakpoint_pins_the_callers_locals(self, shared, branch, later, codes):
+        text = f"def pause(held):\n    lax.cond(False, {branch}, nothing)\n"
+        body = "pause([x * 2])"
+        assert codes_of(text + loop(body, 1, 99)) == set(codes.split())
+        assert cost(text + body, shared).arrays > 0
+        assert cost(loop(body, 1, 3), shared).arrays == later
+
+    @pytest.mark.parametrize("module", ["jnp", "np"])
+    @pytest.mark.parametrize("captured", [True, False])
+    def test_only_a_captured_array_outlives_its_name(self, shared, module, captured):
+        use = "jit(lambda i: jnp.take(big, i))" if captured else "jit(lambda a, i: jnp.take(a, i))"
+        text = (
+            f"def build():\n    big = {module}.ones(1 << 19, 'float32')\n    take = {use}\n"
+            f"    take({'0' if captured else 'big, 0'})\n    return take, weakref.ref(big)\n"
+            "import weakref\ntake, watched = build()\n"
+        )
+        assert codes_of(text) == ({"JXL112"} if captured else set())
+        cost(text, shared)
+        assert (shared["watched"]() is not None) == captured
+        cost("del take", shared)
+        assert shared["watched"]() is None
