@@ -133,8 +133,9 @@ class Run:
     def _locate(self, drafts: list[Draft]) -> dict[Site, Span]:
         """Positions are costly. A finding that is only counted needs one just for a `noqa`."""
         wanted: dict[str, set[int]] = {}
+        may_hide = cache(lambda path, code: noqa.may_hide(self.project.text(path), code))
         for draft in drafts:
-            may_be_hidden = noqa.may_hide(self.project.text(draft.site.path), draft.code)
+            may_be_hidden = may_hide(draft.site.path, draft.code)
             for site in draft.sites() if self._is_shown(draft) else [draft.site] * may_be_hidden:
                 wanted.setdefault(site.path, set()).add(site.at)
         spans = {}

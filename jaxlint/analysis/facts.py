@@ -109,8 +109,6 @@ class Facts:
     escapes: list[Escape] = field(default_factory=list)
     overwritten: set[tuple[Context, str]] = field(default_factory=set)
     """The places into which a traced function last stored something that is no tracer."""
-    stored_tracers: dict[tuple[Value, str], set[Context]] = field(default_factory=dict)
-    """Each attribute into which a tracer escaped, with the traced calls that then read it."""
     breakpoints: list[tuple[Site, Context]] = field(default_factory=list)
     configured_breakpoints: set[Site] = field(default_factory=set)
     """Breakpoints whose options come from a caller or a setting."""

@@ -210,6 +210,7 @@ class Slot:
 
     cell: Cell
     drops: list[Context] = field(default_factory=list)
+    traced_readers: set[Context] = field(default_factory=set)
 
 
 @dataclass(slots=True, eq=False)

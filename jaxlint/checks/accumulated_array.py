@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from jaxlint.analysis import vocabulary
-from jaxlint.analysis.facts import Novelty, Store
+from jaxlint.analysis.facts import Store
 from jaxlint.analysis.graph import Context, Kind, Over, Reach, loops_around
 from jaxlint.analysis.values import Box, Place, Use
 from jaxlint.checks.base import Draft, Program
@@ -50,7 +50,7 @@ def _growing(program: Program, store: Store) -> Reach | None:
         return None
     drained = _emptying_loops(store.box)
     loops = (
-        (reach, Novelty(""))
+        (reach, None)
         for reach in program.loops_around(store.start)
         if reach.context.eager
         and program.predates(store.box_born, reach.context)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeVar
 
 from jaxlint.analysis.facts import Compile, Facts, Novelty
 from jaxlint.analysis.graph import (
@@ -27,6 +27,7 @@ _LOOPS_WEIGHED = 50
 _EDGES_PER_SITE = 100_000
 """In a dense graph a site has many contexts. Past this much searching, no more are tried."""
 
+T = TypeVar("T")
 Fault = Literal[
     "jit",
     "control",
@@ -148,23 +149,17 @@ class Program:
             found = self.renewals(start, novelties)
             yield from ((reach, novelty) for reach, novelty in found if reach.context.eager)
 
-    def nearest(
-        self, site: Site, found: Iterable[tuple[Reach, Novelty]]
-    ) -> tuple[Reach, Novelty] | None:
+    def nearest(self, site: Site, found: Iterable[tuple[Reach, T]]) -> tuple[Reach, T] | None:
         """The loop to name: the nearest, unless only a farther one lies in a named file."""
         best, before = None, self._effort.edges
-        for reach, novelty in islice(found, _LOOPS_WEIGHED * (self._spent[site] < _EDGES_PER_SITE)):
+        for reach, cause in islice(found, _LOOPS_WEIGHED * (self._spent[site] < _EDGES_PER_SITE)):
             loop = reach.context.site
             if site.path in self.named or (loop and loop.path in self.named):
-                best = (reach, novelty)
+                best = (reach, cause)
                 break
-            best = best or (reach, novelty)
+            best = best or (reach, cause)
         self._spent[site] += self._effort.edges - before
         return best
-
-    def draft(self, code: str, site: Site, message: str, measure: Measure, at: Context) -> Draft:
-        """A draft for code that runs in the context `at`."""
-        return Draft(code, site, message, measure, at)
 
     def repeated(
         self,

@@ -25,7 +25,7 @@ def check(program: Program) -> Iterator[Draft]:
                     f"{library.display(wrapper.api)} captures {subject} and keeps it for as long "
                     "as the function lives; pass it as an argument"
                 )
-                draft = program.draft(code, wrapper.site, message, "capture", trace)
+                draft = Draft(code, wrapper.site, message, "capture", trace)
                 draft.fault, draft.subject = "capture", fact.label
                 if isinstance(fact.value, Array) and fact.value.site:
                     draft.related.append((fact.value.site, "the array is made here"))

@@ -33,7 +33,7 @@ def check(program: Program) -> Iterator[Draft]:
                     f"{subject} compiles again{cause} on every call of {maker.name}(); {advice}"
                 )
                 measure: Measure = "wrapper" if fact.kind == "jit" else "call"
-                draft = program.draft("JXL901", fact.site, message, measure, fact.start.context)
+                draft = Draft("JXL901", fact.site, message, measure, fact.start.context)
                 draft.function, draft.measured_at = maker.site, fact.within
                 draft.fault = fault_of(fact)
                 draft.related.append((maker.site, "every call of this function compiles"))

@@ -14,6 +14,6 @@ def check(program: Program) -> Iterator[Draft]:
     for site, context in program.facts.breakpoints:
         # One that is configured from outside is a debugging feature, until a script uses it.
         if site not in program.facts.configured_breakpoints or context.scripted:
-            draft = program.draft("JXL121", site, _MESSAGE, "breakpoint", context)
+            draft = Draft("JXL121", site, _MESSAGE, "breakpoint", context)
             draft.fault = "breakpoint"
             yield draft

@@ -23,7 +23,7 @@ def check(program: Program) -> Iterator[Draft]:
                 f"a tracer is stored in {holder}, which outlives the trace, and is no value "
                 "when read later; return it from the traced function"
             )
-            draft = program.draft("JXL114", fact.site, message, "escape", fact.context)
+            draft = Draft("JXL114", fact.site, message, "escape", fact.context)
             if fact.trace.site:
                 draft.related.append((fact.trace.site, "traced here"))
             yield draft

@@ -151,7 +151,9 @@ class Hoist:
         variable = code.names.of(target)
         require(len(variable.bindings) == 1)
         name = code.new_name(f"_{variable.name.lstrip('_')}")
-        at = code.text.index(variable.name, code.start(target) + 4 * isinstance(target, Def))
+        at = code.start(target)
+        if isinstance(target, Def):
+            at = code.text.index(variable.name, code.text.index("def", at) + len("def"))
         return [
             Change(at, at + len(variable.name), name),
             *(code.replace(r, name) for r in variable.reads),

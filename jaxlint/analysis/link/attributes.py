@@ -122,8 +122,8 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
             return v.Const(assumption.value)
     if name in owner.attributes:
         value = owner.attributes[name]
-        if m.here.trace and (reads := m.facts.stored_tracers.get((owner, name))) is not None:
-            reads.add(m.here.activation)
+        if m.here.trace and not owner.trace:
+            slot(owner, name).traced_readers.add(m.here.activation)
         if owner.trace:
             return trees.as_tracer(m, value, owner.trace, inside_tree=True)
         if type(value) in _LOOSENED and _is_reassigned(m, owner.cls, name):

@@ -8,7 +8,7 @@ from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.facts import Capture, Escape
 from jaxlint.analysis.graph import Context, Kind, Site
-from jaxlint.analysis.link.machine import Args, Machine, Mode
+from jaxlint.analysis.link.machine import Args, Machine, Mode, slot
 
 _DEEPEST_STORE = 3
 
@@ -77,7 +77,7 @@ def note_escape(
     box = holder if isinstance(holder, v.Box) else None
     escape = Escape(site, m.here.context, m.here.activation, trace, label, box)
     if isinstance(holder, v.Instance) and depth > 1:
-        escape.readers = m.facts.stored_tracers.setdefault((holder, label.split(".")[-1]), set())
+        escape.readers = slot(holder, label.rpartition(".")[2]).traced_readers
     m.facts.escapes.append(escape)
     m.facts.overwritten.discard((m.here.activation, label))
 
