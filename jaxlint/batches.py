@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Callable
 
 from jaxlint.project import Project
 
@@ -10,12 +10,13 @@ _LARGEST_BATCH = 8_000_000
 """Characters of code. Linking takes about 35 bytes for each."""
 
 
-def split(project: Project, files: set[str]) -> list[set[str]]:
+def split(project: Project, files: set[str], has_jax: Callable[[str], bool]) -> list[set[str]]:
+    """Parts in which no file `has_jax` are left out."""
     if _size(project, files) <= _LARGEST_BATCH:
         return [files]
     batches: list[set[str]] = []
     room = 0
-    for part in _unconnected(project, files):
+    for part in (part for part in _unconnected(project, files) if any(map(has_jax, part))):
         size = _size(project, part)
         if size > room:
             batches.append(set())
@@ -33,20 +34,16 @@ def _unconnected(project: Project, files: set[str]) -> list[set[str]]:
     """Importing a package gives access to all of it, so its files stay together."""
     leaders: dict[str, str] = {}
 
-    def leader(place: str) -> str:
+    def leader(path: str) -> str:
+        place = project.outermost_package(path)
         while (above := leaders.setdefault(place, place)) != place:
-            leaders[place] = place = leaders[above]
+            leaders[place] = leaders[above]
+            place = above
         return place
 
-    imports = [(path, top) for path in sorted(files) for top in project.packages_imported_by(path)]
-    imported = {top for _, top in imports}
     for path in sorted(files):
-        place = path.removesuffix(".py")
-        while place != (outer := os.path.dirname(place)):
-            imports += [(path, place)] if place in imported else []
-            place = outer
-    for path, top in imports:
-        leaders[leader(path)] = leader(top)
+        for imported in sorted(project.imported_by(path)):
+            leaders[leader(path)] = leader(imported)
     parts: dict[str, set[str]] = {}
     for path in sorted(files):
         parts.setdefault(leader(path), set()).add(path)

@@ -86,6 +86,9 @@ class Project:
         """Those of `paths` that may import JAX, directly or not. It errs towards yes."""
         return _spread(self._by_imported_word(paths), [*ECOSYSTEM, *extra])
 
+    def imports_jax(self, path: str, extra: Iterable[str] = ()) -> bool:
+        return not self._words(path).isdisjoint([*ECOSYSTEM, *extra])
+
     def importers(self, paths: Iterable[str]) -> Callable[[str], set[str]]:
         """Tells those of `paths` that may import a file, or take its names through a package."""
         index = self._by_imported_word(paths)
@@ -112,16 +115,11 @@ class Project:
         statements = _IMPORT.finditer(self.text(path))
         return {file for match in statements for file in self._files_imported_by(path, match)}
 
-    def packages_imported_by(self, path: str) -> set[str]:
-        """The location of the outermost package or module that each import names."""
-        found = set()
-        for package, _, modules in (m.groups() for m in _IMPORT.finditer(self.text(path))):
-            for name in [package] if package else re.findall(r"[\w.]+", modules):
-                module = name.lstrip(".")
-                if location := self.resolve(path, module, len(name) - len(module)):
-                    inner = module.count(".") if module == name else 0
-                    found.add(location.rsplit(os.sep, inner)[0])
-        return found
+    def outermost_package(self, path: str) -> str:
+        """Its folder, or `path` itself for a file that is in no package."""
+        while (folder := os.path.dirname(path)) != path and self._is_package(folder):
+            path = folder
+        return path
 
     def imported_beside(self, paths: Iterable[str]) -> set[str]:
         """`paths`, and the files that they may import, directly or not."""
@@ -172,10 +170,7 @@ class Project:
 
     def _folders_searched_from(self, folder: str) -> list[str]:
         """Where an absolute import may lead, likeliest first."""
-        outside = folder
-        while self._is_package(outside) and os.path.dirname(outside) != outside:
-            outside = os.path.dirname(outside)
-        bases = [outside]
+        bases = [os.path.dirname(self.outermost_package(os.path.join(folder, "__init__.py")))]
         if self.root:
             above = [str(p) for p in Path(folder).parents if p.is_relative_to(self.root)]
             bases += [self.root, os.path.join(self.root, "src"), *above, os.path.dirname(self.root)]

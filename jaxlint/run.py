@@ -66,9 +66,7 @@ class Run:
             relevant = project.reaching_jax(known | beside, declared.packages())
         # A file with no JAX in reach can still hold the loop that drives one.
         matters = relevant & named or project.imported_beside(relevant) & named
-        project.summaries.prepare((), named - relevant)
-        for path in named - relevant:
-            project.check_syntax(path)
+        self._check_syntax(named - relevant)
         for drafts in self._drafts(relevant, declared) if matters else ():
             self._report_all(drafts)
             drafts.clear()
@@ -76,12 +74,20 @@ class Run:
             self._report_errors(path)
         self.result.is_repeatable = not any(e.is_passing for e in project.errors.values())
 
+    def _check_syntax(self, paths: set[str]) -> None:
+        self.project.summaries.prepare((), paths)
+        for path in paths:
+            self.project.check_syntax(path)
+
     def _drafts(self, relevant: set[str], declared: Declared) -> Iterator[list[Draft]]:
         """The drafts of each batch of files."""
         project, drafts = self.project, list[Draft]()
         for entries in Focus(project, self.named, relevant).rings():
             if entries is None:
-                for files in batches.split(project, relevant):
+                has_jax = partial(project.imports_jax, extra=declared.packages())
+                parts = batches.split(project, relevant, has_jax)
+                self._check_syntax(relevant.difference(*parts).intersection(self.named))
+                for files in parts:
                     project.summaries.prepare(files, ())
                     yield list(checks.run(self._link(files, declared, None)))
                 return

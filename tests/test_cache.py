@@ -159,6 +159,8 @@ def test_a_very_large_project_is_split_only_where_no_import_crosses(project, rep
         "space/deep/ops.py": HELPER,
         "near/ops.py": HELPER,
         "near/use.py": "from .ops import smooth" + loop.format("smooth"),
+        "plain/ops.py": "",
+        "plain/broken.py": "from . import ops\nops(",
         "one.py": "import jax, a" + loop.format("a.ops.smooth"),
         "two.py": "import space.deep.ops as ops" + loop.format("ops.smooth"),
     }
@@ -167,7 +169,7 @@ def test_a_very_large_project_is_split_only_where_no_import_crosses(project, rep
     monkeypatch.setattr(batches, "_LARGEST_BATCH", 1)
     monkeypatch.setattr(batches, "split", lambda *a: sizes.extend(map(len, split(*a))) or split(*a))
     assert (reported("--no-cache"), sizes) == (whole, [2, 2, 2])
-    assert len(whole) == 3
+    assert len(whole) == 4
 
 
 def test_a_file_with_no_jax_costs_flake8_no_import(project):
