@@ -104,6 +104,8 @@ class Context:
     hands_down_size: bool = False
     """For a loop: whether a function that it calls makes an array as large as its counter."""
     extent: Extent = UNKNOWN_EXTENT
+    holds_scan: bool = False
+    """Whether one of JAX's loops runs within it."""
     holds_long_run: bool = False
     """Whether so many steps run within it that one compile is nothing beside them."""
     holds_steps: bool = False
@@ -300,6 +302,8 @@ def settle(roots: list[Context]) -> None:
     _spread(renewed, "repeated", Kind.ONCE)
     inner = [context for context in live if context.counts and context.takes_steps]
     _spread_outwards([c for c in inner if (c.extent.passes or 0) >= _LONG_RUN], "holds_long_run")
+    scans = [c for c in live if c.kind is Kind.TRACE and c.over is Over.STEPS]
+    _spread_outwards(scans, "holds_scan")
     _spread_outwards(inner, "holds_steps")
 
 

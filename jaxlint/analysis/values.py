@@ -350,6 +350,8 @@ class Jitted(Value):
     ran: bool = False
     outlives: bool = False
     """Whether it is a global, is returned or is stored on an object."""
+    on_demand: bool = False
+    """Whether a branch stores it for later calls, as one that finds the stored wrapper stale."""
     holder: Box | None = None
 
 

@@ -150,7 +150,8 @@ def _is_product(store: Store, loop: Context, in_rollout: bool) -> bool:
     has_scalars = any(leaf.shape == () for leaf in store.leaves)
     per_step = trains and Use.STACKED not in uses
     is_output = any(leaf.role == "output" for leaf in store.leaves)
-    is_unroll = Use.STACKED in uses and not (trains or any(x.compiled for x in store.leaves))
+    is_one_step = any(leaf.compiled for leaf in store.leaves) and not loop.holds_scan
+    is_unroll = Use.STACKED in uses and not (trains or is_one_step)
     return not (metric or per_step or has_scalars or (is_output and not is_unroll))
 
 

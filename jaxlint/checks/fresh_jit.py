@@ -35,7 +35,7 @@ def check(program: Program) -> Iterator[Draft]:
 
 def _is_needed(loop: Context, wrapper: Jitted) -> bool:
     ahead_of_time = wrapper.lowered and (loop.holds_steps or loop.over is not Over.STEPS)
-    return ahead_of_time or _sets_up(loop, wrapper)
+    return ahead_of_time or wrapper.on_demand or _sets_up(loop, wrapper)
 
 
 def _sets_up(loop: Context, wrapper: Jitted) -> bool:

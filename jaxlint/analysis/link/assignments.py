@@ -189,6 +189,10 @@ def _store(
                 containers.note_use(m, part, v.Use.HANDED_ON)
         elif isinstance(part, v.Array) and part.gathered:
             containers.note_use(m, part, v.Use.RETURNED)
+        elif isinstance(part, v.Jitted) and m.here.doubtful:
+            # A guard that is understood tells by itself how often it lets the store happen.
+            function, guarded = m.here.frame.function, m.here.context.kind is Kind.ONCE
+            part.on_demand |= bool(function and function.name not in s.CONSTRUCTORS and not guarded)
 
 
 def _changed(m: Machine, cell: v.Cell, value: v.Value) -> v.Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Compiles, Control
 from jaxlint.analysis.facts import Compile, Novelty
+from jaxlint.analysis.graph import Over
 from jaxlint.analysis.link import arrays, calls, containers, keys, tracing
 from jaxlint.analysis.link.machine import Args, Machine
 
@@ -22,7 +23,9 @@ def control(m: Machine, api: str, behaviour: Control, args: Args) -> v.Value:
         )
     if not behaviour.host:
         for function in functions:
-            tracing.trace_blind(m, function, args)
+            tracing.trace_blind(
+                m, function, args, Over.UNKNOWN if behaviour.branches else Over.STEPS
+            )
     result = arrays.fresh(m, operands, tree=True)
     result.compiled = True
     return result

@@ -10,7 +10,7 @@ from itertools import takewhile
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Jit, Transform
 from jaxlint.analysis.facts import Compile, Novelty
-from jaxlint.analysis.graph import Context, Kind, Site
+from jaxlint.analysis.graph import Context, Kind, Over, Site
 from jaxlint.analysis.link import arrays, calls, classes, containers, keys, loops, trees
 from jaxlint.analysis.link.machine import Args, Machine, Mode, Position
 
@@ -220,10 +220,11 @@ def _any_shape(leaf: v.Value) -> v.Value:
     return replace(leaf, shape=None) if isinstance(leaf, v.Array) else leaf
 
 
-def trace_blind(m: Machine, function: v.Value, args: Args) -> None:
+def trace_blind(m: Machine, function: v.Value, args: Args, over: Over) -> None:
     """Trace a function with arguments of which only this is known: they are tracers."""
     for option in _traceable(function):
         with _tracing(m, args.site, compiles=True) as trace:
+            trace.over = over
             tracers = [trees.as_tracer(m, v.UNKNOWN, trace) for _ in _required(option)]
             calls.call(m, option, args.instead(*tracers, open=True))
 
