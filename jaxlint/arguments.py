@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import math
 import re
 
@@ -100,9 +101,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _disarmed(word: str) -> str:
+    """pre-commit passes a file called `-a.py` just so, and no flag ends like that."""
+    is_file = word.startswith("-") and word.endswith((".py", ".ipynb")) and os.path.isfile(word)
+    return os.path.join(os.curdir, word) if is_file else word
+
+
 def parse(argv: list[str]) -> argparse.Namespace:
     split = argv.index("--") if "--" in argv else len(argv)
-    options = _parser().parse_intermixed_args(argv[:split])
+    options = _parser().parse_intermixed_args([_disarmed(word) for word in argv[:split]])
     options.script_arguments, rest = [], argv[split + 1 :]
     for first, second in _EXCLUSIVE:
         if getattr(options, first) and getattr(options, second):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import gc
 import io
 import os
 import sys
 import traceback
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, TextIO
 
 from jaxlint import arguments, catalogue, output
@@ -32,6 +34,9 @@ def command() -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.stdout is None:
+        print("jaxlint: error: standard output is closed", file=sys.stderr)
+        return 2
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -43,14 +48,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        # Python flushes stdout again at exit, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return 1
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _drop_output()
+            print(f"jaxlint: error: {error.strerror}", file=sys.stderr)
+            return 2
         traceback.print_exc()
         print("jaxlint: internal error; please report it with the lines above", file=sys.stderr)
         return 2
     return status
+
+
+def _drop_output() -> None:
+    """Python flushes stdout again at exit, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(argv: list[str]) -> int:
@@ -141,6 +154,10 @@ class _Command:
         if len(changes.after) < planned:
             result = self._lint(changes.after)
         result.notes += changes.notes()
+        result.findings = [
+            replace(f, fix=None) if os.path.abspath(f.path) in changes.refusals else f
+            for f in result.findings
+        ]
         return self._finish(result, changes.done, sys.stderr if self._stdin else sys.stdout)
 
     def add_noqa(self) -> int:

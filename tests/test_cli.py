@@ -176,3 +176,25 @@ def test_an_internal_error_names_the_file_and_spares_the_rest(project, command, 
     status, out, _ = command("--output-format=concise")
     assert status == 2
     assert "a.py:1:1: JXL001" in out and "ZeroDivisionError" in out and "b.py:4:5: JXL101" in out
+
+
+def test_a_file_whose_name_starts_with_a_dash_needs_no_escape(project, reported):
+    write(project, {"-a.py": FRESH_JIT})
+    assert reported("--force-exclude", "-a.py") == reported("./-a.py") != []
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize(("redirect", "cause"), [(">/dev/full", "No space"), (">&-", "closed")])
+def test_output_that_cannot_be_written_is_a_clear_error(project, redirect, cause):
+    write(project, {"a.py": FRESH_JIT})
+    line = f'"{sys.executable}" -m jaxlint {redirect}'
+    done = subprocess.run(line, shell=True, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n"), cause in done.stderr) == (2, 1, True)
+
+
+def test_the_closing_line_offers_no_fix_that_was_just_refused(project, command):
+    write(project, {"a.py": "import jax\nfor i in range(9):\n    jax.jit(lambda x: x)(i)\n"})
+    assert "would mend" in command()[1]
+    os.link(project / "a.py", project / "twin.txt")
+    out = command("--fix")[1]
+    assert ("Left a.py alone" in out, "would mend" in out) == (True, False)

@@ -41,7 +41,11 @@ def test_every_paired_fixture_is_run():
     assert set(LOOPING) | set(others) == set(PAIRED)
 
 
-@pytest.mark.parametrize("path", LOOPING, ids=ids)
+def slow_if_heavy(path):
+    return pytest.param(path, marks=[pytest.mark.slow] * path.stem.startswith(("lbfgs", "svi")))
+
+
+@pytest.mark.parametrize("path", [slow_if_heavy(path) for path in LOOPING], ids=ids)
 def test_cost_grows_with_the_passes_only_if_bad(path):
     few, many = (5, 10) if path.parent.name == "JXL903" else (2, 4)
 

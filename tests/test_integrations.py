@@ -123,7 +123,7 @@ def test_pre_commit(repository, tmp_path):
     assert "Checked 2 files: 2 findings." in done.stdout
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_installed_elsewhere_it_lints_explains_and_verifies(repository, tmp_path, origin):
     requirement = f"git+{repository.as_uri()}"
     if origin == "wheel":

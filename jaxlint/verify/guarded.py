@@ -144,7 +144,7 @@ class Verifier:
         if earlier is None or outcome.verdict != "unverified":
             said = filter(None, (outcome.reason, self._failures.get(finding)))
             self._outcomes[finding] = replace(outcome, reason="; ".join(said) or None)
-        elif not earlier.cut_down:
+        elif not earlier.cut_down and outcome.reason != earlier.reason:
             self._outcomes[finding] = replace(outcome, reason=f"{earlier.reason}; {outcome.reason}")
 
     def _with_advice(self, finding: Finding) -> Verification:
@@ -152,6 +152,7 @@ class Verifier:
         if outcome.verdict != "unverified":
             return outcome
         scripts = [display_path(path) for path in target.scripts if path.endswith(".py")]
+        scripts = [f"./{path}" if path.startswith("-") else path for path in scripts]
         command = shlex.join(
             ["python", *(scripts[:1] or ["YOUR_SCRIPT.py"]), *self._options.arguments]
         )
