@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Callable
 
+from jaxlint import result as results
+from jaxlint import workers
 from jaxlint.project import Project
+from jaxlint.result import Result
+from jaxlint.sources.source import Source
 
 _LARGEST_BATCH = 8_000_000
 """Characters of code. Linking takes about 35 bytes for each."""
+_MOST_AT_ONCE = 8
 
 
 def split(project: Project, files: set[str], has_jax: Callable[[str], bool]) -> list[set[str]]:
@@ -24,6 +31,38 @@ def split(project: Project, files: set[str], has_jax: Callable[[str], bool]) -> 
         batches[-1] |= part
         room -= size
     return batches
+
+
+def share_out(
+    project: Project, batches: list[set[str]], lint: Callable[[set[str]], Result], total: Result
+) -> list[set[str]]:
+    """Have workers add their results to `total`, and give back the batches that are left.
+
+    Those are the oversized ones, whose files are better shared out, and any on which a worker
+    failed, so that the failure costs only the file that causes it.
+    """
+    left = {str(number): files for number, files in enumerate(batches)}
+    jobs = [name for name, files in left.items() if _size(project, files) <= _LARGEST_BATCH]
+    if len(jobs) < 2 or not project.summaries.in_parallel or workers.cores() < 2:
+        return batches
+
+    def job(name: str) -> bytes:
+        project.summaries.in_parallel = False
+        result = lint(left[name])
+        is_sound = result.is_repeatable and not result.failed
+        return results.encode(result, disk=project.disk.record) if is_sound else b""
+
+    for name, data in workers.run(job, jobs, min(workers.cores(), _MOST_AT_ONCE)):
+        if data:
+            stored = json.loads(data)
+            result = results.decode(stored)
+            for question, answers in stored["disk"].items():
+                project.disk.record[question] |= answers
+            for path in {os.path.abspath(finding.path) for finding in result.findings}:
+                result.sources[path] = project.source(path) or Source(path, "")
+            total.add(result)
+            del left[name]
+    return list(left.values())
 
 
 def _size(project: Project, files: set[str]) -> int:

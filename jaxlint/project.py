@@ -35,13 +35,17 @@ class Project:
         self.root = root
         self.errors: dict[str, SourceError] = {}
         self.summaries = Summaries(self.text, cache or Cache(None), in_parallel=cache is not None)
-        self._disk = disk
+        self.disk = disk
         self._alone = alone
         self._sources: dict[str, Source | None] = {}
         self._is_file = disk.is_file
         self._is_folder = disk.is_folder
         self._search_path = functools.cache(self._folders_searched_from)
-        self._words = functools.cache(lambda path: _imported_words(self.text(path)))
+        self._imports = functools.cache(lambda path: list(_IMPORT.finditer(self.text(path))))
+        self._words = functools.cache(lambda path: _imported_words(self._imports(path)))
+        self._absolute = functools.cache(self._find_absolute)
+        self._inner = functools.cache(self._find_inner)
+        self._file = functools.cache(self._find_file)
         self.imported_by = functools.cache(self._imported_by)
 
     def text(self, path: str) -> str:
@@ -58,7 +62,7 @@ class Project:
 
     def _read(self, path: str) -> Source:
         try:
-            content = self._disk.read(path)
+            content = self.disk.read(path)
         except OSError as error:
             raise SourceError(f"cannot read it: {error.strerror}") from None
         return read_source(path, content)
@@ -112,7 +116,7 @@ class Project:
         return index
 
     def _imported_by(self, path: str) -> set[str]:
-        statements = _IMPORT.finditer(self.text(path))
+        statements = self._imports(path)
         return {file for match in statements for file in self._files_imported_by(path, match)}
 
     def outermost_package(self, path: str) -> str:
@@ -134,8 +138,10 @@ class Project:
     def _files_imported_by(self, path: str, statement: re.Match[str]) -> Iterator[str]:
         package, members, modules = statement.groups()
         names = re.findall(r"[\w.]+", modules or members or "")
+        level = len(package or "") - len((package or "").lstrip("."))
+        if package and not level and not self.resolve(path, package, 0):
+            return
         for name in [package, *(f"{package}.{n}" for n in names)] if package else names:
-            level = len(package or "") - len((package or "").lstrip("."))
             location = self.resolve(path, name.lstrip("."), level)
             if location and (file := self.file_of(location)):
                 yield file
@@ -151,16 +157,23 @@ class Project:
             return self._descend(folder, parts)
         if not parts or parts[0] in _NEVER_READ or parts[0] in sys.stdlib_module_names:
             return None
+        found = self._absolute(folder, module, "")
+        # A script `optim.py` that imports `optim` means another, but a package means itself.
+        is_itself = found and f"{found}.py" == importer
+        return self._absolute(folder, module, importer) if is_itself else found
+
+    def _find_absolute(self, folder: str, module: str, except_for: str) -> str | None:
+        parts = module.split(".")
         # A module or folder that merely shares a library's name is not that library.
         famous = library.is_described(parts[0])
         for base in self._search_path(folder):
             top = os.path.join(base, parts[0])
-            own = importer.startswith(top + os.sep)
+            own = (folder + os.sep).startswith(top + os.sep)
             if (os.path.basename(base) in _INSTALLED or base == self._above_root) and not own:
                 continue
             if famous and not (self._is_package(top) and not self._is_package(base)):
                 continue
-            if (location := self._descend(base, parts)) and self.file_of(location) != importer:
+            if (location := self._descend(base, parts)) and self.file_of(location) != except_for:
                 return location
         return None
 
@@ -188,11 +201,17 @@ class Project:
         return location
 
     def submodule(self, location: str, name: str) -> str | None:
+        return self._inner(location, name)
+
+    def _find_inner(self, location: str, name: str) -> str | None:
         inner = os.path.join(location, name)
         exists = not self._alone and (self._is_file(f"{inner}.py") or self._is_folder(inner))
         return inner if exists else None
 
     def file_of(self, location: str) -> str | None:
+        return self._file(location)
+
+    def _find_file(self, location: str) -> str | None:
         candidates = (os.path.join(location, "__init__.py"), f"{location}.py")
         return next((file for file in candidates if self._is_file(file)), None)
 
@@ -215,10 +234,10 @@ def _names_of(path: str) -> tuple[str, ...]:
     )
 
 
-def _imported_words(text: str) -> set[str]:
+def _imported_words(statements: list[re.Match[str]]) -> set[str]:
     """Every name in an import statement, and "." for `from . import`."""
     words: set[str] = set()
-    for match in _IMPORT.finditer(text):
+    for match in statements:
         words.update(re.findall(r"\w+", match.group()))
         if match.group(1) and not match.group(1).strip("."):
             words.add(".")

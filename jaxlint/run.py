@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -67,36 +67,53 @@ class Run:
         # A file with no JAX in reach can still hold the loop that drives one.
         matters = relevant & named or project.imported_beside(relevant) & named
         self._check_syntax(named - relevant)
-        for drafts in self._drafts(relevant, declared) if matters else ():
-            self._report_all(drafts)
-            drafts.clear()
+        if matters:
+            self._check(relevant, declared)
+        self._finish()
+
+    def _finish(self) -> None:
         for path in self.named:
             self._report_errors(path)
-        self.result.is_repeatable = not any(e.is_passing for e in project.errors.values())
+        self.result.is_repeatable &= not any(e.is_passing for e in self.project.errors.values())
 
     def _check_syntax(self, paths: set[str]) -> None:
         self.project.summaries.prepare((), paths)
         for path in paths:
             self.project.check_syntax(path)
 
-    def _drafts(self, relevant: set[str], declared: Declared) -> Iterator[list[Draft]]:
-        """The drafts of each batch of files."""
+    def _check(self, relevant: set[str], declared: Declared) -> None:
         project, drafts = self.project, list[Draft]()
         for entries in Focus(project, self.named, relevant).rings():
             if entries is None:
-                has_jax = partial(project.imports_jax, extra=declared.packages())
-                parts = batches.split(project, relevant, has_jax)
-                self._check_syntax(relevant.difference(*parts).intersection(self.named))
-                for files in parts:
-                    project.summaries.prepare(files, ())
-                    yield list(checks.run(self._link(files, declared, None)))
+                self._check_whole(relevant, declared)
                 return
             project.summaries.prepare(project.imported_beside(entries) & relevant, ())
             program = self._link(entries, declared, entries)
             drafts = list(checks.run(program))
             if not drafts and not program.has_suspects():
                 break
-        yield drafts
+        self._report_all(drafts)
+
+    def _check_whole(self, relevant: set[str], declared: Declared) -> None:
+        project = self.project
+
+        def check(run: Run, files: set[str]) -> None:
+            project.summaries.prepare(files, ())
+            run._report_all(list(checks.run(run._link(files, declared, None))))
+
+        def apart(files: set[str]) -> Result:
+            run = replace(self, result=Result())
+            check(run, files)
+            run._finish()
+            return run.result
+
+        has_jax = partial(project.imports_jax, extra=declared.packages())
+        parts = batches.split(project, relevant, has_jax)
+        self._check_syntax(relevant.difference(*parts).intersection(self.named))
+        if not self.keeps_drafts:
+            parts = batches.share_out(project, parts, apart, self.result)
+        for files in parts:
+            check(self, files)
 
     def _link(self, files: Collection[str], declared: Declared, only: Entries | None) -> Program:
         if gc.get_count()[0] > _WORTH_COLLECTING:

@@ -24,7 +24,7 @@ class Summaries:
     def __init__(self, text_of: Callable[[str], str], cache: Cache, in_parallel: bool) -> None:
         self._text_of = text_of
         self._cache = cache
-        self._in_parallel = in_parallel
+        self.in_parallel = in_parallel
         self._ready: dict[tuple[str, bool], bytes | SourceError] = {}
 
     def get(self, path: str, whole: bool) -> Outcome:
@@ -50,7 +50,7 @@ class Summaries:
 
     def prepare(self, whole: Collection[str], syntax_only: Collection[str]) -> None:
         """Have workers do the files that are not in the cache, if that is worth it."""
-        if not self._in_parallel or workers.cores() < 2:
+        if not self.in_parallel or workers.cores() < 2:
             return
         sizes = {}
         for path in (*whole, *syntax_only):

@@ -151,7 +151,11 @@ def test_a_named_file_of_a_large_project_gets_the_findings_of_the_whole(
     )
 
 
-def test_a_very_large_project_is_split_only_where_no_import_crosses(project, reported, monkeypatch):
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_very_large_project_is_split_only_where_no_import_crosses(
+    project, reported, monkeypatch, cores
+):
     loop = "\nwhile print():\n    {}(1)\n"
     files = {
         "a/__init__.py": "",
@@ -166,10 +170,14 @@ def test_a_very_large_project_is_split_only_where_no_import_crosses(project, rep
     }
     write(project, files)
     whole, sizes, split = reported("--no-cache"), [], batches.split
-    monkeypatch.setattr(batches, "_LARGEST_BATCH", 1)
+    monkeypatch.setattr(batches, "_LARGEST_BATCH", len(HELPER) + 80)
+    monkeypatch.setattr(workers, "cores", lambda: cores)
     monkeypatch.setattr(batches, "split", lambda *a: sizes.extend(map(len, split(*a))) or split(*a))
     assert (reported("--no-cache"), sizes) == (whole, [2, 2, 2])
     assert len(whole) == 4
+    assert reported() == whole
+    write(project, {"near/ops.py": "import jax\nsmooth = jax.jit(abs)\n"})
+    assert len(reported()) == 3
 
 
 def test_a_file_with_no_jax_costs_flake8_no_import(project):

@@ -185,3 +185,9 @@ def test_a_long_way_into_another_file_has_to_be_a_sure_one(project, reported, wa
     )
     write(project, {"lib.py": library, "run.py": "import lib, sys\nwhile True: lib.a(1, sys.argv)"})
     assert reported("--extend-select=JXL901") == [f"lib.py:3 {code}"]
+
+
+def test_a_package_may_import_its_own_modules_by_their_full_names(project, reported):
+    main = "import pkg\nwhile print():\n    pkg.ops.smooth(1)\n"
+    write(project, {"pkg/__init__.py": "from pkg import ops\n", "pkg/ops.py": HELPER, "a.py": main})
+    assert reported() == ["pkg/ops.py:3 JXL101"]

@@ -14,6 +14,8 @@ import sys
 import tempfile
 import textwrap
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import jaxlint
@@ -35,6 +37,7 @@ sys.exit(cli.main())
 """
 _OWN_CHECKS = ("flake8", "pycodestyle", "pyflakes", "mccabe")
 _EDITED_FILES = 9
+_REPEATS = 3
 
 
 class Bench:
@@ -78,6 +81,15 @@ def row(run: str, ours: float, theirs: float, other: str, target: float | None) 
     )
 
 
+def in_turns(
+    ours: Callable[[], float], theirs: Callable[[], float], repeats: int = _REPEATS
+) -> tuple[float, float]:
+    """The median of each. Taking turns lets a machine's slow spells fall on both."""
+    pairs = [(ours(), theirs()) for _ in range(repeats)]
+    first, second = map(statistics.median, zip(*pairs, strict=True))
+    return first, second
+
+
 def lay_out(source: Path, folder: Path, suffix: str = "") -> None:
     """Copy the libraries. With a suffix they get other names, and import each other by those."""
     own_name = re.compile(rb"\b(%b)\b" % "|".join(_PACKAGES).encode())
@@ -101,10 +113,11 @@ def main() -> None:
         bench = Bench(Path(scratch, "corpus"))
         lay_out(options.folder, bench.folder)
         print("| Run | jaxlint | Against | Ratio | Target |\n|---|---|---|---|---|")
-        pyflakes = bench.seconds("-m", "pyflakes", ".")
-        row("cold, one core", bench.cold(1), bench.seconds("-c", _PARSE), "a bare libcst parse", 2)
-        cold = bench.cold(2)
-        row("cold, two cores", cold, bench.flake8(".", False), "flake8 on two cores", 1)
+        pyflakes = bench.seconds("-m", "pyflakes", ".", repeats=_REPEATS)
+        alone, parse = in_turns(lambda: bench.cold(1), lambda: bench.seconds("-c", _PARSE))
+        row("cold, one core", alone, parse, "a bare libcst parse", 2)
+        cold, flake8 = in_turns(lambda: bench.cold(2), lambda: bench.flake8(".", False))
+        row("cold, two cores", cold, flake8, "flake8 on two cores", 1)
         row("warm", bench.seconds(*_JAXLINT, repeats=5), pyflakes, "pyflakes", 0.2)
         edits = sorted(_edited(bench))
         row(
@@ -140,8 +153,8 @@ def _plugin(bench: Bench) -> None:
     plain = Path(shutil.copy(textwrap.__file__, bench.folder.parent / "plain.py"))
     typical = min(with_jax, key=lambda path: abs(texts[path].count("\n") - 500))
     for name, file, target in (("500 lines of JAX", typical, 3.5), ("no JAX", plain, 1.15)):
-        pairs = [(bench.flake8(str(file), True), bench.flake8(str(file), False)) for _ in range(9)]
-        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+        run = partial(bench.flake8, str(file))
+        ours, theirs = in_turns(partial(run, True), partial(run, False), repeats=9)
         row(f"flake8 with the plugin, {name}", ours, theirs, "flake8 alone", target)
 
 
