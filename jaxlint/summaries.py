@@ -25,7 +25,7 @@ class Summaries:
         self._text_of = text_of
         self._cache = cache
         self.in_parallel = in_parallel
-        self._ready: dict[tuple[str, bool], bytes | SourceError] = {}
+        self._ready: dict[tuple[str, bool], bytes | Summary | SourceError] = {}
 
     def get(self, path: str, whole: bool) -> Outcome:
         """Without `whole`, only the syntax is checked."""
@@ -74,8 +74,11 @@ class Summaries:
 
         largest_first = sorted(sizes, key=lambda path: -sizes[path])
         for path, data in workers.run(job, largest_first, workers.cores()):
-            if data != b"":
-                self._ready[path, path in whole] = data or _Lost()
+            if data is None:
+                self._ready[path, path in whole] = _Lost()
+            elif data:
+                # Decoding now is done beside the workers, and later it would be done alone.
+                self._ready[path, path in whole] = encoding.decode(data, lazily=False) or data
 
 
 class _Lost(SourceError):

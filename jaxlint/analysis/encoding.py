@@ -44,7 +44,7 @@ def encode(outcome: s.Summary | SourceError | None) -> bytes:
         return "\n".join(map(encoder.encode, lines)).encode()
 
 
-def decode(data: bytes) -> s.Summary | SourceError | None:
+def decode(data: bytes, lazily: bool = True) -> s.Summary | SourceError | None:
     lines = data.decode().split("\n")
 
     def built(pairs: list[tuple[str, list[Any]]]) -> Any:
@@ -53,7 +53,7 @@ def decode(data: bytes) -> s.Summary | SourceError | None:
             values = [tuple(value) if type(value) is list else value for value in values]
         if tag != "function":
             return _MAKERS[tag](*values)
-        values[_BODY] = partial(body, values[_BODY])
+        values[_BODY] = partial(body, values[_BODY]) if lazily else body(values[_BODY])
         return s.Function(*values)
 
     def body(number: int) -> s.Block:

@@ -11,6 +11,8 @@ from jaxlint.analysis import guards
 from jaxlint.analysis import summary as s
 from jaxlint.analysis.lower_expressions import ExpressionLowering, Scope, names_in
 
+_VIEWS = (".items(...)", ".keys(...)", ".values(...)")
+
 Lowered = Iterator[s.Statement]
 
 
@@ -231,7 +233,7 @@ class _Lowering(ExpressionLowering):
         else:
             source, target, names = self.expr(node.test), None, set()
         self.scope.loops.append((at, names))
-        self.scope.has_loop = True
+        self.scope.has_loop |= not s.spell(source).endswith(_VIEWS)
         body = self.block(node.body.body)
         self.scope.loops.pop()
         yield s.Loop(at, target, source, body, tuple(dict.fromkeys(self.scope.bound[bound:])))

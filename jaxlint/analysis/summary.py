@@ -132,7 +132,7 @@ class Function:
     global_names: frozenset[str]
     generator: bool
     loops: bool
-    """Whether it has a `for` or `while` statement."""
+    """Whether it has a `for` or `while` statement, other than over a dict."""
     mentions: frozenset[str]
     """The methods that it calls, and the names from outside that it reads."""
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple, Protocol
 
-from jaxlint.analysis import library
+from jaxlint.analysis import library, vocabulary
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Arg, Behaviour, Jit, Plain
@@ -263,7 +263,7 @@ class Machine:
     def root(self, frame: v.Frame, function: s.Function | None, eager: bool) -> Iterator[Context]:
         context = Context(Kind.ROOT, self.tick(), function=function, assumed_eager=eager)
         self.roots.append(context)
-        drives = function.loops if function else eager
+        drives = function.loops and not vocabulary.is_test(function.name) if function else eager
         with self.moved(Position(frame, context, context, frame.path, in_driver=drives)):
             yield context
 

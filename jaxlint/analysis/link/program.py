@@ -37,6 +37,11 @@ def link(paths: Iterable[str], sources: Sources, declared: Declared, only: Entri
     return m.facts
 
 
+# CPython maps a new piece of stack whenever a call passes the end of one, and unmaps it on return,
+# which costs a tenth of the linker's time. One outsized frame gets a piece with room for all.
+link.__code__ = link.__code__.replace(co_stacksize=70_000)
+
+
 def _is_among(func: v.Func, entries: Entries) -> bool:
     names = entries.get(func.frame.path, ())
     return names is None or func.node.name in names
