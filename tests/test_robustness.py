@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from generated import nonsense, program
@@ -124,7 +125,9 @@ def test_mangled_files_never_crash(project, command, seed):
 def test_ctrl_c_ends_quietly(project):
     write(project, {f"p{seed}.py": program(random.Random(seed)) * 200 for seed in range(9)})
     command = [sys.executable, "-X", "importtime", "-m", "jaxlint", "--no-cache"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores the signal, and so would its children.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as process:
         next(line for line in process.stderr if "jaxlint.analysis.lower_expressions" in line)
         process.send_signal(signal.SIGINT)
         assert ("Traceback" in process.stderr.read(), process.wait()) == (False, 130)
