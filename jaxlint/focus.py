@@ -39,7 +39,7 @@ class Focus:
         self._statements = cache(self._split)
 
     def rings(self) -> Iterator[Entries | None]:
-        """Ever wider sets of entry points. The last has all that matter; None is everything."""
+        """Entry points, widened in place for each ring. None is everything."""
         size = sum(map(len, self._texts.values()))
         if size <= _SMALL_PROJECT or len(self._named) == len(self._texts) or self._drives_jax():
             yield None
@@ -50,7 +50,7 @@ class Focus:
         near = left - _NEAR if len(self._named) * _NEAR < left else -math.inf
         for user in users:
             if left < near:
-                yield {path: names and {*names} for path, names in entries.items()}
+                yield entries
                 near = -math.inf
             if left < 0:
                 yield None

@@ -44,8 +44,8 @@ class Project:
         self._imports = functools.cache(lambda path: list(_IMPORT.finditer(self.text(path))))
         self._words = functools.cache(lambda path: _imported_words(self._imports(path)))
         self._absolute = functools.cache(self._find_absolute)
-        self._inner = functools.cache(self._find_inner)
-        self._file = functools.cache(self._find_file)
+        self.submodule = functools.cache(self._submodule)
+        self.file_of = functools.cache(self._file_of)
         self.imported_by = functools.cache(self._imported_by)
 
     def text(self, path: str) -> str:
@@ -200,18 +200,12 @@ class Project:
             location = inner
         return location
 
-    def submodule(self, location: str, name: str) -> str | None:
-        return self._inner(location, name)
-
-    def _find_inner(self, location: str, name: str) -> str | None:
+    def _submodule(self, location: str, name: str) -> str | None:
         inner = os.path.join(location, name)
         exists = not self._alone and (self._is_file(f"{inner}.py") or self._is_folder(inner))
         return inner if exists else None
 
-    def file_of(self, location: str) -> str | None:
-        return self._file(location)
-
-    def _find_file(self, location: str) -> str | None:
+    def _file_of(self, location: str) -> str | None:
         candidates = (os.path.join(location, "__init__.py"), f"{location}.py")
         return next((file for file in candidates if self._is_file(file)), None)
 
