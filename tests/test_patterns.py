@@ -124,6 +124,7 @@ bound, mesh = thing.method, Mesh(jax.devices()[:1], "i")
 jitted, jitted_g, outer = jit(f), jit(g), jit(scanned_anew)
 static = jit(lambda x, setting: x * 2, static_argnums=1)
 takes_tree = jit(lambda tree: 1.0)
+new_state = jit(lambda: TrainState.create(apply_fn=f, params={}, tx=optax.sgd(0.1)))
 filtered = eqx.filter_jit(g)
 kept, total, grown = [], 0.0, x
 """
@@ -203,6 +204,9 @@ ROWS = [
     ("takes_tree(Partial(lambda: 0))", "leaks", "JXL103"),
     ("takes_tree(TrainState.create(apply_fn=f, params={}, tx=optax.sgd(0.1)))", "leaks", "JXL103"),
     ("takes_tree(TrainState.create(apply_fn=f, params={}, tx=tx))", "harmless", None),
+    ("takes_tree(new_state())", "harmless", None),
+    ("vmap(static, in_axes=(0, None))(x, thing)", "harmless", None),
+    ("vmap(static, in_axes=(0, None))(x, i)", "leaks", "JXL103"),
     ("tx.update(x, tx.init(x))", "harmless", None),
     ("long[: i + 17]", "leaks", "JXL105"),
     ("jitted(np.ones(32)[:i])", "leaks", "JXL105"),

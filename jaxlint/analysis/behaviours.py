@@ -103,6 +103,8 @@ class Plain(Enum):
     TREE_LEAVES = auto()
     LOADS = auto()
     DATA_ITERATOR = auto()
+    DEVICES = auto()
+    DEVICE_COUNT = auto()
     PYTREE_PARTIAL = auto()
     TRAIN_STATE = auto()
     """Makes a pytree in which the optimiser is static."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from jaxlint.analysis.graph import Context, Reach, Site
-from jaxlint.analysis.values import Array, Box, Cached, Cell, Jitted, Resize, Value
+from jaxlint.analysis.values import Array, Box, Cached, Cell, Jitted, Reads, Resize, Value
 
 Form = Literal["scalar", "dict of scalars", "tree of scalars"]
 
@@ -18,6 +18,7 @@ class Novelty(NamedTuple):
     born: int = 0
     cell: Cell | None = None
     site: Site | None = None
+    is_optimiser: bool = False
 
 
 @dataclass(slots=True)
@@ -91,8 +92,9 @@ class Escape:
     trace: Context
     label: str
     box: Box | None
-    readers: set[Context] = field(default_factory=set)
-    """For a method that the traced function calls: the traced calls that read what it stored."""
+    reads: Reads
+    is_direct: bool
+    """Whether the traced function itself stores it, and not something that it calls."""
 
 
 @dataclass(slots=True)
@@ -109,6 +111,8 @@ class Facts:
     escapes: list[Escape] = field(default_factory=list)
     overwritten: set[tuple[Context, str]] = field(default_factory=set)
     """The places into which a traced function last stored something that is no tracer."""
+    relays: set[tuple[Context, str]] = field(default_factory=set)
+    """The places that a traced call fills with what it was handed, before it reads them."""
     breakpoints: list[tuple[Site, Context]] = field(default_factory=list)
     configured_breakpoints: set[Site] = field(default_factory=set)
     """Breakpoints whose options come from a caller or a setting."""

@@ -128,6 +128,11 @@ class Context:
         return self.edges[0].caller if self.edges else None
 
     @property
+    def activation(self) -> Context:
+        """The call or root that this is, or lies in."""
+        return next(c for c in self.outwards() if c.kind in (Kind.CALL, Kind.ROOT))
+
+    @property
     def takes_steps(self) -> bool:
         return self.over is Over.STEPS or (self.over is Over.UNKNOWN and self.differentiates)
 

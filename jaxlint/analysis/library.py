@@ -171,6 +171,8 @@ _ENTRIES: dict[str, Behaviour] = {
     "{torch.utils.data,grain,grain.python}.DataLoader": Plain.DATA_ITERATOR,
     "{tensorflow_datasets.as_numpy,flax.jax_utils.prefetch_to_device}": Plain.DATA_ITERATOR,
     "{itertools.count,itertools.cycle,itertools.repeat}": Plain.DATA_ITERATOR,
+    "jax.{devices,local_devices}": Plain.DEVICES,
+    "jax.{device_count,local_device_count,process_count}": Plain.DEVICE_COUNT,
     # Classes.
     "{typing.NamedTuple,flax.struct.PyTreeNode,flax.struct.dataclass,chex.dataclass}": _RECORD,
     "jax.tree_util.{register_pytree_node_class,register_dataclass}": Trait.PYTREE,

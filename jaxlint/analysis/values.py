@@ -137,6 +137,15 @@ class Tuple(Value):
     items: tuple[Value, ...]
 
 
+@dataclass(slots=True, eq=False)
+class Reads:
+    """Who reads a place that may hold a tracer."""
+
+    traced: set[Context] = field(default_factory=set)
+    stale: bool = False
+    """Whether eager code reads the tracer, after its trace."""
+
+
 class Use(Enum):
     """What becomes of a container's contents."""
 
@@ -173,6 +182,8 @@ class Box(Value):
     key: Cell | None = None
     """What the key follows, in a dict written as `{step: loss}`."""
     over: Over | None = None
+    reads: Reads | None = None
+    """Its uses as keyword arguments."""
 
     def contents(self) -> list[Value]:
         return [*self.entries.values(), self.rest] if self.rest else [*self.entries.values()]
@@ -180,9 +191,8 @@ class Box(Value):
     @property
     def is_local(self) -> bool:
         """Whether a call made it, and nothing that outlives the call holds it."""
-        return bool(self.made and not self.made.is_module) and not any(
-            box.home for box in self.lineage()
-        )
+        in_function = self.made is not None and self.made.activation.function is not None
+        return in_function and not any(box.home for box in self.lineage())
 
     def lineage(self) -> Iterator[Box]:
         seen: set[Box] = set()
@@ -200,7 +210,7 @@ class Iterable(Value):
     counter: bool = False
     generator: bool = False
     single: bool = False
-    """Whether it is written out with just one item."""
+    """Whether it is written out with just one item, or has one for each device."""
     extent: Extent = UNKNOWN_EXTENT
 
 
@@ -210,7 +220,7 @@ class Slot:
 
     cell: Cell
     drops: list[Context] = field(default_factory=list)
-    traced_readers: set[Context] = field(default_factory=set)
+    reads: Reads | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -332,6 +342,8 @@ class Transformed(Value):
     transform: behaviours.Transform
     site: Site
     has_aux: bool = False
+    unmapped: frozenset[int] = frozenset()
+    """The positions whose `in_axes` is None, which are passed as they are."""
 
 
 @dataclass(slots=True, eq=False)

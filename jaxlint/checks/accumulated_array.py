@@ -99,10 +99,6 @@ def _is_invariant(store: Store, loop: Reach) -> bool:
     return loop.steps is None and all(leaf.born < loop.context.started for leaf in store.leaves)
 
 
-def _activation(context: Context) -> Context:
-    return next(c for c in context.outwards() if c.kind in (Kind.CALL, Kind.ROOT))
-
-
 def _nest(loop: Context) -> Iterator[Context]:
     """A loop, and the loops around it in the same function."""
     return takewhile(lambda context: context.kind is Kind.LOOP, loop.outwards())
@@ -165,8 +161,7 @@ def _is_dropped(program: Program, store: Store, loop: Context) -> bool:
         return False
     if box.made.repeated and any(r.context in above for r in loops_around(Reach(box.made))):
         return True
-    is_local = _activation(box.made).function is not None and not any(b.home for b in box.lineage())
     filling = (c for c in above if c.kind is Kind.LOOP and program.predates(store.box_born, c))
     later = _uses(box, since=max(context.ended for context in filling))
     consumed = later & {Use.REDUCED, Use.HANDED_ON} and not later & {Use.RETURNED, Use.PLOTTED}
-    return is_local and bool(consumed)
+    return box.is_local and bool(consumed)

@@ -121,10 +121,9 @@ class Program:
                 )
             else:
                 loops = (r for r in self.loops_around(birthplace(start, novelty.born)))
-            # Runs that differ only in a rate could share one program, but for the new optimiser.
-            in_any_run = novelty.what.endswith("optimiser")
             for reach in loops:
-                is_needed = reach.is_sweep or (reach.is_whole_run and not in_any_run)
+                # Runs that differ only in a rate could share a program, but for the new optimiser.
+                is_needed = reach.is_sweep or (reach.is_whole_run and not novelty.is_optimiser)
                 if not (is_needed or reach.is_remote):
                     yield reach, novelty
 

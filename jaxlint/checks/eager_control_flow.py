@@ -6,6 +6,8 @@ from jaxlint.analysis import library
 from jaxlint.analysis.graph import Reach
 from jaxlint.checks.base import Draft, Program, fault_of
 
+_MOST_UNROLLED = 4
+
 
 def check(program: Program) -> Iterator[Draft]:
     for fact in program.facts.compiles:
@@ -34,4 +36,5 @@ def _repeats(reach: Reach) -> bool:
         (reach.is_followed and not reach.steps) or not loop.is_plainly_eager
     ):
         return False
-    return not loop.sweeps_optimisers and (loop.is_driven or not loop.extent.is_unrolled)
+    is_unrolled = loop.extent.is_unrolled or loop.extent.passes == _MOST_UNROLLED
+    return not loop.sweeps_optimisers and (loop.is_driven or not is_unrolled)

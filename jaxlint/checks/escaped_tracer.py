@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from jaxlint.analysis.facts import Escape
 from jaxlint.checks.base import Draft, Program
 
 
@@ -12,12 +13,7 @@ def check(program: Program) -> Iterator[Draft]:
         undone = any(fact.trace in program.ancestors(drop) for drop in drops) or (
             fact.box is None and (fact.activation, fact.label) in program.facts.overwritten
         )
-        # What one method stores for another in the same trace is a way of passing an argument.
-        passed = any(
-            reader is not fact.activation and fact.trace in program.ancestors(reader)
-            for reader in fact.readers
-        )
-        if fact.context.live and not (undone or passed or fact.trace.inspects):
+        if fact.context.live and not (undone or fact.trace.inspects or _is_passed(program, fact)):
             holder = f"`{fact.label}`" if fact.label else "this container"
             message = (
                 f"a tracer is stored in {holder}, which outlives the trace, and is no value "
@@ -27,3 +23,12 @@ def check(program: Program) -> Iterator[Draft]:
             if fact.trace.site:
                 draft.related.append((fact.trace.site, "traced here"))
             yield draft
+
+
+def _is_passed(program: Program, fact: Escape) -> bool:
+    """Whether the store is only a way of passing a value on within the trace."""
+    readers = {c for c in fact.reads.traced if fact.trace in program.ancestors(c)}
+    if fact.reads.stale or not readers:
+        return False
+    is_prepared = not fact.is_direct and readers != {fact.activation}
+    return is_prepared or (fact.activation, fact.label) in program.facts.relays

@@ -9,7 +9,7 @@ from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.graph import Kind
-from jaxlint.analysis.link import calls, classes, modules, trees
+from jaxlint.analysis.link import calls, classes, crossings, modules, trees
 from jaxlint.analysis.link.machine import Args, Machine, loosened, slot
 
 _METADATA = frozenset({"dtype", "ndim", "size", "nbytes", "sharding", "device", "itemsize"})
@@ -122,10 +122,12 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
             return v.Const(assumption.value)
     if name in owner.attributes:
         value = owner.attributes[name]
-        if m.here.trace and not owner.trace:
-            slot(owner, name).traced_readers.add(m.here.activation)
         if owner.trace:
             return trees.as_tracer(m, value, owner.trace, inside_tree=True)
+        if m.here.trace:
+            crossings.reads(slot(owner, name)).traced.add(m.here.activation)
+        elif type(value) is v.Array and value.trace and m.eager and not owner.abstract:
+            crossings.reads(slot(owner, name)).stale = True
         if type(value) in _LOOSENED and _is_reassigned(m, owner.cls, name):
             return loosened(value, slot(owner, name).cell)
         return value
@@ -146,7 +148,9 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
         return v.Member(owner, name)
     annotation, frame = classes.fields(owner.cls).get(name, (None, m.here.frame))
     declared = annotation and classes.annotated(m, annotation, frame)
-    return declared or (v.UNKNOWN if owner.trace else v.Unknown(born=owner.born))
+    # What a framework provides under a trace, such as a Module's `variables`, is not old.
+    is_traced = owner.trace or (m.here.trace and Trait.LINEN in owner.cls.traits and not annotation)
+    return declared or (v.UNKNOWN if is_traced else v.Unknown(born=owner.born))
 
 
 def _is_abstract(method: v.Value) -> bool:

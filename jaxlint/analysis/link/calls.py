@@ -65,6 +65,7 @@ def call(m: Machine, callee: v.Value, args: Args) -> v.Value:
             return m.unknown() if isinstance(result, v.Array) and m.eager else result
         case v.Either():
             options = [option for option in callee.options if not isinstance(option, v.Const)]
+            options = [option for option in options if _accepts(option, args)] or options
             with m.moved() as here:
                 here.doubtful |= len(options) > 1
                 return v.join(*[call(m, option, args) for option in options])
@@ -76,6 +77,15 @@ def call(m: Machine, callee: v.Value, args: Args) -> v.Value:
         case v.Unknown(item_of=Context() as loop) if loop.over is Over.UNKNOWN:
             loop.over = Over.COLLECTION
     return call_unknown(m, args)
+
+
+def _accepts(callee: v.Value, args: Args) -> bool:
+    """Whether it has a parameter for each keyword. If not, the call is meant for another."""
+    func = v.underlying(callee)
+    if not (args.keywords and isinstance(func, v.Func)):
+        return True
+    names = {"**" if p.kind == "**" else p.name for p in func.node.parameters}
+    return "**" in names or names.issuperset(args.keywords)
 
 
 def call_unknown(m: Machine, args: Args, name: str = "") -> v.Value:

@@ -6,7 +6,7 @@ from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.facts import Form, Store
-from jaxlint.analysis.graph import Over, Site
+from jaxlint.analysis.graph import Kind, Over, Site
 from jaxlint.analysis.link import arrays, attributes, classes, crossings, expressions, loops
 from jaxlint.analysis.link.machine import Args, Machine
 
@@ -188,7 +188,7 @@ def call_method(m: Machine, box: v.Box, name: str, args: Args) -> v.Value:
             # Only the first of these is ever handed out.
             m.facts.compiles[:] = [f for f in m.facts.compiles if f.wrapper is not default]
         if isinstance(default, v.Box):
-            default.born, default.made = box.born, box.made
+            _adopt(box, default)
         key = constant_key(args.first)
         if (box.rest if key is None else box.entries.get(key)) is None:
             put(box, key, default)
@@ -207,6 +207,11 @@ def call_method(m: Machine, box: v.Box, name: str, args: Args) -> v.Value:
     elif name == "copy":
         return copy(m, box)
     return m.unknown()
+
+
+def _adopt(box: v.Box, default: v.Box) -> None:
+    """A container that is made on first use is as old as the one that holds it."""
+    default.born, default.made = box.born, box.made
 
 
 def copy(m: Machine, box: v.Box) -> v.Box:
@@ -287,6 +292,8 @@ def set_item(m: Machine, node: s.Index, value: v.Value, site: Site) -> None:
     if converts and isinstance(node.owner, s.Name) and m.eager:
         m.bind(m.holder(node.owner.id), node.owner.id, v.UNKNOWN)
     for box in (option for option in v.options(owner) if isinstance(option, v.Box)):
+        if isinstance(value, v.Box) and m.here.context.kind is Kind.ONCE:
+            _adopt(box, value)
         if not plain:
             drop(m, box)
         elif cell and (box.mapping or _is_blank(box)):

@@ -46,6 +46,11 @@ def _label(value: v.Value, args: Args) -> str:
     )
 
 
+def reads(place: v.Slot | v.Box) -> v.Reads:
+    place.reads = place.reads or v.Reads()
+    return place.reads
+
+
 def note_escape(
     m: Machine,
     holder: v.Value | v.Frame,
@@ -55,37 +60,56 @@ def note_escape(
     keyed: bool = False,
 ) -> None:
     """Record that a tracer is stored in something that was there before its trace."""
-    if m.here.trace is None or m.dead:
+    here = m.here
+    if here.trace is None:
         return
-    running = [context for context in m.here.context.outwards() if context.kind is Kind.TRACE]
+    place = (here.activation, label)
+    read = _reads_of(holder, label, keyed)
+    if _was_handed(m, value) and here.activation not in read.traced:
+        m.facts.relays.add(place)
+    if m.dead:
+        return
+    running = [context for context in here.context.outwards() if context.kind is Kind.TRACE]
     traces = (part.trace for part in v.parts(value, 2) if isinstance(part, v.Array))
     trace = next((t for t in traces if t in running and t and m.outlives(holder, t)), None)
     if trace is None:
-        m.facts.overwritten.add((m.here.activation, label))
+        m.facts.overwritten.add(place)
         return
     # Under `grad` and `vmap` alone the store runs on every call, so one that overwrites is a
     # common scratch pad, and only one that appends piles up.
     appends = isinstance(holder, v.Box) and not keyed and m.outlives(holder, running[-1])
-    between = takewhile(lambda context: context is not trace, m.here.context.outwards())
+    between = list(takewhile(lambda context: context is not trace, here.context.outwards()))
     depth = sum(context.kind is Kind.CALL for context in between)
-    function = m.here.frame.function
+    function = here.frame.function
     # A context manager undoes its store, and a framework threads its state some way down.
     bookkeeping = (function and function.generator) or depth > _DEEPEST_STORE
     bookkeeping = bookkeeping or (keyed and depth > 1 and site.path != (trace.site or site).path)
-    if bookkeeping or not (trace.compiles or appends) or _is_guessed(m, holder, trace, site):
+    if bookkeeping or not (trace.compiles or appends):
         return
-    box = holder if isinstance(holder, v.Box) else None
-    escape = Escape(site, m.here.context, m.here.activation, trace, label, box)
-    if isinstance(holder, v.Instance) and depth > 1:
-        escape.readers = slot(holder, label.rpartition(".")[2]).traced_readers
-    m.facts.escapes.append(escape)
-    m.facts.overwritten.discard((m.here.activation, label))
+    if not _is_guessed(m, holder, trace, site, between):
+        box = holder if isinstance(holder, v.Box) else None
+        escape = Escape(site, here.context, here.activation, trace, label, box, read, depth <= 1)
+        m.facts.escapes.append(escape)
+        m.facts.overwritten.discard(place)
 
 
-def _is_guessed(m: Machine, holder: v.Value | v.Frame, trace: Context, site: Site) -> bool:
+def _reads_of(holder: v.Value | v.Frame, label: str, keyed: bool) -> v.Reads:
+    if isinstance(holder, v.Instance):
+        return reads(slot(holder, label.rpartition(".")[2]))
+    return reads(holder) if keyed and isinstance(holder, v.Box) else v.Reads()
+
+
+def _was_handed(m: Machine, value: v.Value) -> bool:
+    """Whether it may be an argument of the running function, or a part of one."""
+    is_older = value.born < m.here.activation.started and not isinstance(value, v.Const)
+    return is_older or isinstance(value, v.Unknown)
+
+
+def _is_guessed(
+    m: Machine, holder: v.Value | v.Frame, trace: Context, site: Site, between: list[Context]
+) -> bool:
     """Whether the trace or the holder's age is an assumption, and too far off to rely on."""
     nearby = trace.site is not None and trace.site.path == site.path
-    between = takewhile(lambda context: context is not trace, m.here.context.outwards())
     if not nearby and any(c.kind is Kind.ONCE or c.edges[0].doubtful for c in between):
         return True
     if trace.parent and trace.parent.kind is Kind.PRESUMED:

@@ -12,6 +12,7 @@ from jaxlint.analysis.link import (
     attributes,
     calls,
     containers,
+    crossings,
     definitions,
     loops,
     modules,
@@ -92,6 +93,8 @@ def _call(m: Machine, node: s.Call) -> v.Value:
         elif isinstance(value, v.Box):
             args.keywords.update((str(key), item) for key, item in value.entries.items())
             args.open |= value.rest is not None
+            if m.here.trace:
+                crossings.reads(value).traced.add(m.here.activation)
         else:
             args.open = True
     return calls.call(m, callee, args)

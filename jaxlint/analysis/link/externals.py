@@ -167,6 +167,10 @@ def _plain(
                 if callee.path.endswith("count")
                 else v.Iterable(Over.STEPS, v.UNKNOWN)
             )
+        case Plain.DEVICES:
+            return v.Iterable(Over.COLLECTION, v.UNKNOWN, single=True)
+        case Plain.DEVICE_COUNT:
+            return stdlib.DEVICE_COUNT
         case Plain.PYTREE_PARTIAL:
             return v.Partial(first, args.positional[1:], args.keywords, True, born=m.tick())
         case Plain.TRAIN_STATE:

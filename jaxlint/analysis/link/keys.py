@@ -71,7 +71,7 @@ def of_static(m: Machine, value: v.Value, depth: int = _DEPTH) -> Iterator[Novel
         case v.External():
             maker, _, rest = value.path.partition("()")
             if m.age(value) and m.behaviour(maker) is Plain.OPTIMISER and "()" not in rest:
-                yield Novelty(f"{maker} optimiser", value.born, site=value.site)
+                yield Novelty(f"{maker} optimiser", value.born, site=value.site, is_optimiser=True)
         case _:
             yield from by_identity(m, value)
 

@@ -206,7 +206,10 @@ def _iterable(m: Machine, value: v.Value) -> v.Iterable:
             found = [_iterable(m, option) for option in options if option is not v.NONE]
             kinds = {one.over for one in found} - {Over.UNKNOWN}
             over = kinds.pop() if len(kinds) == 1 else Over.UNKNOWN
-            return v.Iterable(over, v.join(*(one.element for one in found)))
+            # Beside `range(n)`, an array is most likely a permutation of it.
+            lengths = {one.extent.passes for one in found if not one.extent.guessed}
+            extent = Extent(lengths.pop() if len(lengths) == 1 else None)
+            return v.Iterable(over, v.join(*(one.element for one in found)), extent=extent)
         case v.Box(mapping=True):
             return v.Iterable(Over.COLLECTION, v.Scalar())
         case v.Box():

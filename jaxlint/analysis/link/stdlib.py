@@ -17,6 +17,7 @@ from jaxlint.analysis.link.machine import Args, Machine
 
 Handler = Callable[[Machine, Args], v.Value]
 HANDLERS: dict[str, Handler] = {}
+DEVICE_COUNT = v.Scalar()
 
 
 def _handles(*paths: str) -> Callable[[Handler], Handler]:
@@ -43,7 +44,8 @@ def counting(m: Machine, args: Args) -> v.Value:
         structural=any(map(vocabulary.suggests_structure, names)),
         epochs=any(map(vocabulary.suggests_epoch, names)),
     )
-    return v.Iterable(Over.STEPS, loops.COUNTER, counter=True, extent=extent)
+    per_device = args.first is DEVICE_COUNT and len(args.positional) == 1
+    return v.Iterable(Over.STEPS, loops.COUNTER, counter=True, single=per_device, extent=extent)
 
 
 def _counted(bound: s.Expr) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from jaxlint.analysis import values as v
-from jaxlint.analysis.behaviours import Jit, Transform
+from jaxlint.analysis.behaviours import Arg, Jit, Transform
 from jaxlint.analysis.facts import Compile, Novelty
 from jaxlint.analysis.graph import Context, Kind, Over, Site
 from jaxlint.analysis.link import arrays, calls, classes, containers, keys, loops, trees
@@ -64,6 +64,9 @@ def transform(m: Machine, api: str, behaviour: Transform, args: Args) -> v.Value
         return args.first
     loops.note_configuration(args)
     wrapper = v.Transformed(args.first, api, behaviour, args.site, has_aux, born=m.tick())
+    if behaviour.effect == "batch":
+        axes = containers.sequence(args.get(Arg(1, "in_axes")) or v.UNKNOWN) or ()
+        wrapper.unmapped = frozenset(n for n, axis in enumerate(axes) if axis is v.NONE)
     if behaviour.effect == "trace" or not m.eager:
         m.untraced.append((wrapper, m.here.copy()))
     return wrapper
@@ -127,6 +130,9 @@ def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
         keywords = dict(zip(args.keywords, inner[count:], strict=True))
         traced = Args(args.site, tuple(inner[:count]), keywords, args.open, args.follows)
         result = calls.call(m, wrapper.func, traced)
+    if outermost:
+        # Python objects in the result are made while tracing, and later calls give the same ones.
+        m.lasting.update(range(trace.started, trace.ended))
     return trees.map_leaves(m, result, lambda leaf: _output(m, leaf, compiled=True))
 
 
@@ -194,13 +200,14 @@ def call_transformed(m: Machine, wrapper: v.Transformed, args: Args) -> v.Value:
         trace.inspects = wrapper.transform.inspects
         if m.eager:
             m.here.under |= {"grad" if differentiates else effect}
-        count = 1 if differentiates else len(args.positional)
-        traced = [
-            trees.as_tracer(m, value, trace, effect == "trace") for value in args.positional[:count]
-        ]
-        if not differentiates:
-            traced = [trees.map_leaves(m, value, _any_shape, records=False) for value in traced]
-        inner = replace(args, positional=(*traced, *args.positional[count:]), node=None)
+        given = list(args.positional)
+        for position, value in enumerate(given[: 1 if differentiates else None]):
+            if position not in wrapper.unmapped:
+                value = trees.as_tracer(m, value, trace, effect == "trace")
+            if not differentiates:
+                value = trees.map_leaves(m, value, _any_shape, records=False)
+            given[position] = value
+        inner = Args(args.site, tuple(given), args.keywords, args.open, args.follows)
         result = calls.call(m, wrapper.func, inner)
     if effect == "trace":
         return m.unknown()
