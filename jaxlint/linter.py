@@ -72,13 +72,16 @@ class _Group:
         return result
 
     def lint(self, keeps_drafts: bool) -> Result:
+        from jaxlint import run
+        from jaxlint.collector import Collector
         from jaxlint.project import Project
-        from jaxlint.run import Run
 
         result, disk = Result(), Disk(self.texts)
         project = Project(self.root, disk, self.cache)
-        run = Run(project, self.named, self.configuration, result, keeps_drafts=keeps_drafts)
-        run.lint(self.others)
+        collector = Collector(
+            project, self.named, self.configuration, result, keeps_drafts=keeps_drafts
+        )
+        run.lint(collector, self.others)
         if self.cache and result.is_repeatable:
             settings = self.configuration.disk.record
             record = {
@@ -92,15 +95,16 @@ def lint_text(
     text: str, path: str, settings: Overrides | Configuration, proposes_fixes: bool = True
 ) -> Result:
     """Lint one text with no other file as context."""
+    from jaxlint import run
+    from jaxlint.collector import Collector
     from jaxlint.project import Project
-    from jaxlint.run import Run
 
     if isinstance(settings, Overrides):
         settings = Configuration(settings, read_files=False)
     absolute = os.path.abspath(path)
     result = Result(files=[absolute])
     project = Project(None, Disk({absolute: text}), alone=True)
-    Run(project, [absolute], settings, result, proposes_fixes).lint()
+    run.lint(Collector(project, [absolute], settings, result, proposes_fixes))
     result.findings.sort(key=order)
     return result
 

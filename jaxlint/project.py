@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from jaxlint.analysis import library
+from jaxlint.analysis.limits import TOO_DEEP
 from jaxlint.analysis.summary import Summary
 from jaxlint.cache import Cache
 from jaxlint.disk import Disk
 from jaxlint.ecosystem import ECOSYSTEM
-from jaxlint.errors import SourceError
+from jaxlint.errors import InternalError, SourceError
 from jaxlint.reading import read_source
 from jaxlint.sources.source import Source
 from jaxlint.summaries import Summaries
@@ -85,6 +86,10 @@ class Project:
             self.errors[path] = outcome
             return None
         return outcome
+
+    def note_failure(self, path: str, error: Exception) -> None:
+        is_deep = isinstance(error, RecursionError)
+        self.errors[path] = SourceError(TOO_DEEP) if is_deep else InternalError(error)
 
     def reaching_jax(self, paths: Iterable[str], extra: Iterable[str] = ()) -> set[str]:
         """Those of `paths` that may import JAX, directly or not. It errs towards yes."""

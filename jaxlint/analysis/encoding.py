@@ -21,6 +21,7 @@ _FIELDS = {cls: attrgetter(*[field.name for field in fields(cls)]) for cls in _N
 _SINGLE = {cls for cls in _NODES if len(fields(cls)) == 1}
 _MAKERS: dict[str, Any] = {tag: cls for cls, tag in _TAGS.items()}
 _MAKERS |= {"set": lambda *names: frozenset(names), "error": SourceError}
+_WITHOUT_TUPLES = {_TAGS[cls] for cls in (s.Name, s.Attribute, s.Constant, s.Parameter, s.Jump)}
 _BODY = [field.name for field in fields(s.Function)].index("statements")
 
 
@@ -49,6 +50,8 @@ def decode(data: bytes, lazily: bool = True) -> s.Summary | SourceError | None:
 
     def built(pairs: list[tuple[str, list[Any]]]) -> Any:
         tag, values = pairs[0]
+        if tag in _WITHOUT_TUPLES:
+            return _MAKERS[tag](*values)
         if list in map(type, values):
             values = [tuple(value) if type(value) is list else value for value in values]
         if tag != "function":

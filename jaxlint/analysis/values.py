@@ -118,9 +118,13 @@ class Array(Value):
     gathered: Box | None = None
     """The container that was stacked to make this."""
 
-    def copy(self) -> Array:
-        """Several times as fast as `dataclasses.replace`."""
-        return Array(*_ARRAY_FIELDS(self), born=self.born)
+    def but(self, **changes: object) -> Array:
+        """A changed copy, several times as fast as with `dataclasses.replace`."""
+        copy = Array(*_ARRAY_FIELDS(self))
+        copy.born = self.born
+        for name in changes:
+            setattr(copy, name, changes[name])
+        return copy
 
     @property
     def nbytes(self) -> int | None:
@@ -252,14 +256,11 @@ class Module(Value):
 class Func(Value):
     node: Function
     frame: Frame
+    site: Site
     defaults: dict[str, Value]
     owner: Class | None = None
     binds: Literal["instance", "class", "nothing", "property"] = "instance"
     cached: bool = False
-
-    @property
-    def site(self) -> Site:
-        return Site(self.frame.path, self.node.at)
 
 
 @dataclass(slots=True, eq=False)

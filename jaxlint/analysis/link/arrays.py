@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -39,7 +38,7 @@ def as_array(value: v.Value) -> v.Array | None:
     if not arrays or len(arrays) < len(found) or len({array.place for array in arrays}) > 1:
         return None
     agree = all(array.shape == arrays[0].shape for array in arrays)
-    return arrays[0] if agree else replace(arrays[0], shape=None)
+    return arrays[0] if agree else arrays[0].but(shape=None)
 
 
 def device_leaves(value: v.Value, depth: int = 3) -> list[v.Array]:
@@ -79,14 +78,14 @@ def weights(m: Machine, origin: v.Origin, site: Site) -> v.Array:
     place = v.Place.HOST if origin is v.Origin.LOADED else v.Place.DEVICE
     # What a network loads for itself, as it is set up or traced, is a table of some kind.
     known = origin if m.eager or origin is not v.Origin.LOADED else None
-    return replace(fresh(m, (), place=place, tree=True), origin=known, site=site)
+    return fresh(m, (), place=place, tree=True).but(origin=known, site=site)
 
 
 def derived(m: Machine, source: v.Array, place: v.Place | None = None) -> v.Array:
     """A new array of the same shape and provenance."""
     place = place or (v.Place.HOST if source.place is v.Place.VIEW else source.place)
     trace = source.trace or (m.here.trace if place is v.Place.DEVICE and not m.eager else None)
-    result = source.copy()
+    result = source.but()
     result.place, result.trace, result.ramp, result.born = place, trace, None, m.tick()
     return result
 
@@ -151,7 +150,7 @@ def index(
             return v.Array(v.Place.HOST, resize=resize, born=m.tick())
         return v.Unknown(owner.item_of, born=owner.born)
     if owner.tree and all(isinstance(key, v.Const) for key in keys):
-        return replace(owner, shape=None, statics=())
+        return owner.but(shape=None, statics=())
     if owner.place is v.Place.DEVICE:
         crossings.note_capture(m, owner, Args(site), s.spell(node.owner))
     result = derived(m, owner)
@@ -274,7 +273,7 @@ def call_method(m: Machine, owner: v.Array, name: str, args: Args) -> v.Value:
         m.show_eager()
         return measured(m) if name == "item" else m.unknown()
     if name in ("items", "values", "keys"):
-        leaf = replace(owner, shape=None)
+        leaf = owner.but(shape=None)
         views = {"items": v.Tuple((v.Scalar(), leaf)), "values": leaf, "keys": v.Scalar()}
         return v.Iterable(Over.COLLECTION, views[name])
     if place is v.Place.DEVICE and not owner.tree:

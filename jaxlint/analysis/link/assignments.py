@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
@@ -16,9 +14,10 @@ from jaxlint.analysis.link import (
     loops,
     operators,
 )
-from jaxlint.analysis.link.machine import Machine, slot
+from jaxlint.analysis.link.machine import Machine, handles, slot
 
 
+@handles(s.Assign)
 def run_assign(m: Machine, node: s.Assign) -> None:
     frame = m.here.frame
     first = node.targets[0]
@@ -34,8 +33,9 @@ def run_assign(m: Machine, node: s.Assign) -> None:
     if node.carried and isinstance(node.value, s.Call):
         operators.note_growth(m, node, value)
     carried = node.carried and frozenset(n for n in node.carried if _may_be_state(m, n))
+    site = m.site(node.at)
     for target in node.targets:
-        assign(m, target, value, m.site(node.at), carried)
+        assign(m, target, value, site, carried)
 
 
 def _may_be_state(m: Machine, name: str) -> bool:
@@ -55,6 +55,7 @@ def _toggles(expr: s.Expr | None) -> bool:
     return False
 
 
+@handles(s.Update)
 def run_update(m: Machine, node: s.Update) -> None:
     current, value = expressions.evaluate(m, node.target), expressions.evaluate(m, node.value)
     site = m.site(node.at)
@@ -89,9 +90,7 @@ def assign(
 
 def _in_role(value: v.Value, role: v.Role, depth: int = 3) -> v.Value:
     if isinstance(value, v.Array):
-        value = value.copy()
-        value.role = role
-        return value
+        return value.but(role=role)
     if depth and isinstance(value, v.Tuple):
         return v.Tuple(tuple(_in_role(item, role, depth - 1) for item in value.items))
     if depth and isinstance(value, v.Either):
@@ -116,7 +115,7 @@ def _unpacked(m: Machine, value: v.Value, targets: tuple[s.Expr, ...]) -> list[v
         return [*items[:start], v.Tuple(items[start:stop]), *items[stop:]]
     if isinstance(value, v.Array):
         shape = value.shape[1:] if value.shape else None
-        element: v.Value = replace(value, shape=shape, resize=None)
+        element: v.Value = value.but(shape=shape, resize=None)
     else:
         element = loops.iterable(m, value).element if items is None else v.UNKNOWN
     if isinstance(element, v.Unknown):
@@ -224,10 +223,15 @@ def _let_go(m: Machine, before: v.Value | None, after: v.Value | None = None) ->
             old.cell.reset()
 
 
-def delete(m: Machine, target: s.Expr) -> None:
+@handles(s.Delete)
+def run_delete(m: Machine, node: s.Delete) -> None:
+    _delete(m, node.target)
+
+
+def _delete(m: Machine, target: s.Expr) -> None:
     if isinstance(target, s.Display):
         for item in target.items:
-            delete(m, item)
+            _delete(m, item)
     elif isinstance(target, s.Index):
         _let_go(m, expressions.evaluate(m, target.owner))
     else:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxlint.analysis import library
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
@@ -108,12 +106,12 @@ def _of_array(owner: v.Array, name: str) -> v.Value:
     if name in _METADATA:
         return v.UNKNOWN
     if name in ("T", "mT"):
-        return replace(owner, shape=owner.shape and owner.shape[::-1])
+        return owner.but(shape=owner.shape and owner.shape[::-1])
     if name in ("at", "real", "imag"):
         return owner
     if name.endswith(("_fn", "config")) or name == "tx" or not owner.tree:
         return v.Unknown(born=owner.born)
-    return replace(owner, shape=None, statics=())
+    return owner.but(shape=None, statics=())
 
 
 def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:

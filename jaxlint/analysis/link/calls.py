@@ -6,8 +6,6 @@ site gets a few contexts of its own; after that it shares one in which the argum
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis import vocabulary
@@ -199,7 +197,7 @@ def _activate(
 def _without_roles(value: v.Value) -> v.Value:
     """What was the state or an output of a callee's loop is neither to its caller."""
     if isinstance(value, v.Array) and value.role:
-        return replace(value, role=None)
+        return value.but(role=None)
     if isinstance(value, v.Either):
         return v.join(*map(_without_roles, value.options))
     return v.Tuple(tuple(map(_without_roles, value.items))) if isinstance(value, v.Tuple) else value
@@ -212,7 +210,7 @@ def _inherit(m: Machine, callee: Context) -> None:
 
 def _again(m: Machine, value: v.Value) -> v.Value:
     if isinstance(value, v.Array) and value.site is None:
-        return replace(value, born=m.tick(), trace=value.trace and m.here.trace)
+        return value.but(born=m.tick(), trace=value.trace and m.here.trace)
     if isinstance(value, v.Tuple):
         return v.Tuple(tuple(_again(m, item) for item in value.items))
     return m.unknown() if isinstance(value, v.Unknown) else value

@@ -17,13 +17,14 @@ from jaxlint.analysis.link import (
     statements,
     trees,
 )
-from jaxlint.analysis.link.machine import Args, Machine, Mode
+from jaxlint.analysis.link.machine import Args, Machine, Mode, handles
 
 _INERT_BASES = ("builtins.object", "abc.", "typing.Generic", "typing.Protocol")
 _SEQUENCES = frozenset({"list", "List", "Sequence", "Iterable", "tuple", "Tuple", "Collection"})
 _MAPPINGS = frozenset({"dict", "Dict", "Mapping"})
 
 
+@handles(s.ClassDef)
 def run_class(m: Machine, node: s.ClassDef) -> None:
     bases = tuple(
         expressions.evaluate(m, base.owner if isinstance(base, s.Index) else base)

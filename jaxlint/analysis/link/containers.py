@@ -8,7 +8,7 @@ from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.facts import Form, Store
 from jaxlint.analysis.graph import Kind, Over, Site
 from jaxlint.analysis.link import arrays, attributes, classes, crossings, expressions, loops
-from jaxlint.analysis.link.machine import Args, Machine
+from jaxlint.analysis.link.machine import Args, Machine, handles
 
 _ADDING = frozenset({"append", "appendleft", "add", "insert"})
 _REMOVING = frozenset({"clear", "pop", "popleft", "popitem", "remove", "discard"})
@@ -238,6 +238,7 @@ def _item(m: Machine, box: v.Box, key: v.Value) -> v.Value:
     return found
 
 
+@handles(s.Index)
 def get_item(m: Machine, node: s.Index) -> v.Value:
     owner = expressions.evaluate(m, node.owner)
     keys = [_key(m, key) for key in node.keys]

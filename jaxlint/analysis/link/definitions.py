@@ -8,19 +8,21 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Transform
 from jaxlint.analysis.link import assignments, calls, expressions, stdlib, tracing
 from jaxlint.analysis.link.declared import Declared, qualified
-from jaxlint.analysis.link.machine import Args, Machine
+from jaxlint.analysis.link.machine import Args, Machine, handles
 
 
+@handles(s.Function)
 def define(m: Machine, node: s.Function) -> v.Func:
     frame = m.here.frame
     defaults = {p.name: expressions.evaluate(m, p.default) for p in node.parameters if p.default}
     owner = frame.owner if frame.function is None else None
-    func = v.Func(node, frame, defaults, owner, born=m.tick())
+    func = v.Func(node, frame, m.site(node.at), defaults, owner, born=m.tick())
     if node not in m.activated:
         m.functions.append(func)
     return func
 
 
+@handles(s.Def)
 def run_def(m: Machine, node: s.Def) -> None:
     value: v.Value = define(m, node.function)
     for decorator in reversed(node.decorators):

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.link import (
@@ -13,19 +10,28 @@ from jaxlint.analysis.link import (
     calls,
     containers,
     crossings,
-    definitions,
     loops,
     modules,
     operators,
 )
-from jaxlint.analysis.link.machine import Args, Machine, Mode, builtin, loosened, slot
+from jaxlint.analysis.link.machine import (
+    HANDLERS,
+    Args,
+    Machine,
+    Mode,
+    builtin,
+    handles,
+    loosened,
+    slot,
+)
 
 _MAY_BE_DEBUGGER = frozenset({v.External, v.Either})
 
 
 def evaluate(m: Machine, node: s.Expr) -> v.Value:
     if type(node) is not s.Name:
-        return _HANDLERS[type(node)](m, node)
+        value: v.Value = HANDLERS[type(node)](m, node)
+        return value
     value = m.here.frame.variables.get(node.id) or _outer(m, node.id)
     return _noticed(m, value, node.at) if type(value) in _MAY_BE_DEBUGGER else value
 
@@ -42,10 +48,12 @@ def _outer(m: Machine, name: str) -> v.Value:
     return value
 
 
+@handles(s.Constant)
 def _constant(m: Machine, node: s.Constant) -> v.Value:
     return v.NONE if node.value is None else v.Const(node.value)
 
 
+@handles(s.Attribute)
 def _attribute(m: Machine, node: s.Attribute) -> v.Value:
     value = attributes.get(m, evaluate(m, node.owner), node.name, node.at)
     return _noticed(m, value, node.at) if type(value) in _MAY_BE_DEBUGGER else value
@@ -60,6 +68,7 @@ def _noticed(m: Machine, value: v.Value, at: int) -> v.Value:
     return value
 
 
+@handles(s.Call)
 def _call(m: Machine, node: s.Call) -> v.Value:
     func = node.func
     if type(func) is s.Attribute:
@@ -100,6 +109,7 @@ def _call(m: Machine, node: s.Call) -> v.Value:
     return calls.call(m, callee, args)
 
 
+@handles(s.Display)
 def _display(m: Machine, node: s.Display) -> v.Value:
     items: list[v.Value] = []
     rest: list[v.Value] = []
@@ -120,6 +130,7 @@ def _display(m: Machine, node: s.Display) -> v.Value:
     return box
 
 
+@handles(s.Mapping)
 def _mapping(m: Machine, node: s.Mapping) -> v.Value:
     box = containers.new_box(m, mapping=True)
     for key_node, value_node in node.items:
@@ -132,6 +143,7 @@ def _mapping(m: Machine, node: s.Mapping) -> v.Value:
     return box
 
 
+@handles(s.Choice)
 def _choice(m: Machine, node: s.Choice) -> v.Value:
     taken = operators.truth(operators.tested(m, node.test))
     results = []
@@ -145,12 +157,14 @@ def _choice(m: Machine, node: s.Choice) -> v.Value:
     return v.join(*results)
 
 
+@handles(s.Walrus)
 def _walrus(m: Machine, node: s.Walrus) -> v.Value:
     value = evaluate(m, node.value)
     assignments.assign(m, node.target, value, m.site(0))
     return value
 
 
+@handles(s.Yield)
 def _yield(m: Machine, node: s.Yield) -> v.Value:
     if isinstance(node.value, s.Star):
         value = loops.iterable(m, evaluate(m, node.value.value)).element
@@ -161,24 +175,6 @@ def _yield(m: Machine, node: s.Yield) -> v.Value:
     return v.UNKNOWN
 
 
+@handles(s.Star, s.Slice)
 def _unusable(m: Machine, node: s.Star | s.Slice) -> v.Value:
     return v.UNKNOWN
-
-
-# The handlers live in modules that import this one, so they are looked up when called.
-_HANDLERS: dict[type, Callable[[Machine, Any], v.Value]] = {
-    s.Index: lambda m, node: containers.get_item(m, node),
-    s.Operation: lambda m, node: operators.operate(m, node),
-    s.Comprehension: lambda m, node: loops.run_comprehension(m, node),
-    s.Function: lambda m, node: definitions.define(m, node),
-    s.Constant: _constant,
-    s.Attribute: _attribute,
-    s.Call: _call,
-    s.Display: _display,
-    s.Mapping: _mapping,
-    s.Choice: _choice,
-    s.Walrus: _walrus,
-    s.Yield: _yield,
-    s.Star: _unusable,
-    s.Slice: _unusable,
-}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jaxlint.analysis import library
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
@@ -124,7 +122,7 @@ def _plain(
             where = v.Place.DEVICE if on_device else v.Place.HOST
             return arrays.reduce(m, first, args.get(Arg(position, "axis")), where)
         case Plain.ELEMENTWISE if array:
-            return replace(arrays.derived(m, array, place), role=None)
+            return arrays.derived(m, array, place).but(role=None)
         case Plain.CONVERTS:
             return _convert(m, callee.path, args, place)
         case Plain.STACKS | Plain.CONCATENATES:
@@ -133,7 +131,7 @@ def _plain(
         case Plain.GRID if not args.open and "sparse" not in args.keywords:
             axes = [arrays.as_array(value) for value in args.positional]
             shape = tuple(axis.shape[0] if axis and axis.shape else None for axis in axes)
-            grid = replace(arrays.fresh(m, args.all, shape, place), site=args.site)
+            grid = arrays.fresh(m, args.all, shape, place).but(site=args.site)
             grid.itemsize = array.itemsize if array and place is v.Place.HOST else grid.itemsize
             return v.Tuple((grid,) * len(axes))
         case Plain.NO_ARRAY:
@@ -147,9 +145,7 @@ def _plain(
         case Plain.TO_DEVICE:
             if array is None:
                 return arrays.fresh(m, (), tree=True)
-            return replace(
-                arrays.derived(m, array, v.Place.DEVICE), itemsize=min(array.itemsize, 4)
-            )
+            return arrays.derived(m, array, v.Place.DEVICE).but(itemsize=min(array.itemsize, 4))
         case Plain.IDENTITY:
             containers.note_use(m, first, v.Use.HANDED_ON)
             return first
@@ -203,7 +199,7 @@ def _plain(
 def _reshaped(m: Machine, leaf: v.Value) -> v.Value:
     if not isinstance(leaf, v.Array):
         return leaf
-    return replace(arrays.derived(m, leaf), shape=() if leaf.shape == () else None)
+    return arrays.derived(m, leaf).but(shape=() if leaf.shape == () else None)
 
 
 def _convert(m: Machine, path: str, args: Args, place: v.Place) -> v.Value:
@@ -248,10 +244,10 @@ def _tree_map(m: Machine, args: Args) -> v.Value:
     rest = [arrays.as_array(other) or v.UNKNOWN for other in others]
 
     def apply(leaf: v.Value) -> v.Value:
-        single = replace(leaf, tree=False) if isinstance(leaf, v.Array) else leaf
+        single = leaf.but(tree=False) if isinstance(leaf, v.Array) else leaf
         result = calls.call(m, function, args.instead(single, *rest, open=args.open))
         if isinstance(result, v.Array) and (not isinstance(leaf, v.Array) or leaf.tree):
-            return replace(result, tree=True)
+            return result.but(tree=True)
         return result
 
     return trees.map_leaves(m, tree, apply)

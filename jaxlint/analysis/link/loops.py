@@ -18,13 +18,14 @@ from jaxlint.analysis.link import (
     expressions,
     statements,
 )
-from jaxlint.analysis.link.machine import Args, Machine, loosened
+from jaxlint.analysis.link.machine import Args, Machine, handles, loosened
 
 _ITERATION_WRAPPERS = frozenset({"enumerate", "zip", "tqdm", "iter", "islice", "list", "reversed"})
 _FEW_SETTINGS = 10
 _POINTS_OF_A_PLOT = 50
 
 
+@handles(s.Loop)
 def run_loop(m: Machine, node: s.Loop) -> None:
     frame = m.here.frame
     source = iterable(m, expressions.evaluate(m, node.source), node.source) if node.target else None
@@ -48,7 +49,7 @@ def run_loop(m: Machine, node: s.Loop) -> None:
 
 def _carried(m: Machine, value: v.Value) -> v.Value:
     if isinstance(value, v.Array):
-        return replace(value, shape=value.shape and (None,) * len(value.shape), role="state")
+        return value.but(shape=value.shape and (None,) * len(value.shape), role="state")
     return loosened(value, v.Cell(m.tick()))
 
 
@@ -95,6 +96,7 @@ def _continues(block: s.Block) -> bool:
     return False
 
 
+@handles(s.Comprehension)
 def run_comprehension(m: Machine, node: s.Comprehension) -> v.Value:
     box = containers.new_box(m, mapping=node.key is not None)
     with ExitStack() as stack:
@@ -179,7 +181,7 @@ def _drawn(m: Machine, element: v.Value, loop: Context, counter: v.Cell) -> v.Va
         case v.Unknown():
             return v.Unknown(loop, born=element.born)
         case v.Array():
-            return replace(element, born=m.tick())
+            return element.but(born=m.tick())
         case v.Const() | v.Either() if all(isinstance(o, v.Const) for o in v.options(element)):
             return v.Scalar(item_of=loop)
     return element
@@ -227,7 +229,7 @@ def _iterable(m: Machine, value: v.Value) -> v.Iterable:
             extent = Extent(grid=grid, guessed=value.ramp != "range")
             if value.ramp and value.place is v.Place.HOST:
                 return v.Iterable(over, COUNTER, extent=extent)
-            element = replace(value, shape=shape, resize=None, compiled=False)
+            element = value.but(shape=shape, resize=None, compiled=False)
             return v.Iterable(over, element, extent=extent)
         case v.Class():
             return v.Iterable(Over.COLLECTION, v.UNKNOWN)

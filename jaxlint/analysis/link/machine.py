@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import builtins
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from typing import NamedTuple, Protocol
+from operator import attrgetter
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from jaxlint.analysis import library, vocabulary
 from jaxlint.analysis import summary as s
@@ -117,23 +118,21 @@ class Position:
     """Whether this is in a step loop, under a module's top level, or under a root that loops."""
     doubtful: bool = False
     """Whether a choice that could not be told lies between here and the running function."""
+    machine: Machine = field(init=False)
+    outer: Position = field(init=False)
+    """Where leaving a `with` block leads back to."""
 
     def copy(self) -> Position:
-        return Position(
-            self.frame,
-            self.context,
-            self.activation,
-            self.entry,
-            self.mode,
-            self.trace,
-            self.under,
-            self.conditional,
-            self.period,
-            self.depth,
-            self.assumed,
-            self.in_driver,
-            self.doubtful,
-        )
+        return Position(*_POSITION_FIELDS(self))
+
+    def __enter__(self) -> Position:
+        return self
+
+    def __exit__(self, kind: object, error: object, trace: object) -> None:
+        self.machine.here = self.outer
+
+
+_POSITION_FIELDS = attrgetter(*Position.__match_args__)
 
 
 class Machine:
@@ -244,20 +243,18 @@ class Machine:
         if self.eager:
             self.here.activation.shows_eager = True
 
-    def moved(self, to: Position | None = None) -> _Move:
-        """A position to change freely, which is dropped on the way out."""
-        return _Move(self, (to or self.here).copy())
+    def moved(self, to: Position | None = None) -> Position:
+        """For `with`: a position to change freely, which is dropped on the way out."""
+        outer = self.here
+        here = self.here = Position(*_POSITION_FIELDS(to or outer))
+        here.machine, here.outer = self, outer
+        return here
 
-    @contextmanager
-    def inside(self, kind: Kind, site: Site | None = None, name: str = "") -> Iterator[Context]:
+    def inside(self, kind: Kind, site: Site | None = None, name: str = "") -> _Inside:
         context = Context(kind, self.tick(), site, name)
         context.attach(Edge(self.here.context))
-        with self.moved() as here:
-            here.context = context
-            yield context
-        context.ended = self.tick()
-        if context.kind is Kind.ONCE:
-            self.lasting.update(range(context.started, context.ended))
+        self.moved().context = context
+        return _Inside(self.here)
 
     @contextmanager
     def root(self, frame: v.Frame, function: s.Function | None, eager: bool) -> Iterator[Context]:
@@ -297,22 +294,36 @@ class Machine:
         frame.variables[name] = value
 
 
-class _Move:
-    """A class, as this is entered too often for a generator."""
+class _Inside:
+    """Not a generator, as this is entered too often for one."""
 
-    __slots__ = ("_machine", "_other")
+    __slots__ = ("_context", "_here")
 
-    def __init__(self, machine: Machine, position: Position) -> None:
-        self._machine = machine
-        self._other = position
+    def __init__(self, here: Position) -> None:
+        self._here, self._context = here, here.context
 
-    def __enter__(self) -> Position:
-        machine = self._machine
-        machine.here, self._other = self._other, machine.here
-        return machine.here
+    def __enter__(self) -> Context:
+        return self._context
 
     def __exit__(self, *details: object) -> None:
-        self._machine.here = self._other
+        m, context = self._here.machine, self._context
+        m.here = self._here.outer
+        context.ended = m.tick()
+        if context.kind is Kind.ONCE:
+            m.lasting.update(range(context.started, context.ended))
+
+
+Handler = TypeVar("Handler", bound=Callable[[Machine, Any], object])
+HANDLERS: dict[type, Callable[[Machine, Any], Any]] = {}
+"""For each kind of node: an expression's gives its value, a statement's whether it jumps out."""
+
+
+def handles(*nodes: type) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(nodes, handler))
+        return handler
+
+    return register
 
 
 def builtin(name: str) -> v.Value | None:

@@ -9,7 +9,7 @@ from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.graph import Site
 from jaxlint.analysis.link import statements, stdlib
-from jaxlint.analysis.link.machine import Machine
+from jaxlint.analysis.link.machine import Machine, handles
 
 _DEEPEST_IMPORT = 300
 
@@ -50,6 +50,7 @@ def _find(m: Machine, name: str, level: int = 0) -> v.Value:
     return v.External("." * level + library.canonical(name))
 
 
+@handles(s.Import)
 def run_import(m: Machine, node: s.Import) -> None:
     frame = m.here.frame
     top = node.module.partition(".")[0]

@@ -12,7 +12,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Plain
 from jaxlint.analysis.graph import Kind, Site
 from jaxlint.analysis.link import arrays, attributes, containers, expressions, loops
-from jaxlint.analysis.link.machine import Assumption, Machine
+from jaxlint.analysis.link.machine import Assumption, Machine, handles
 
 _FOLDS: dict[str, Callable[..., Any]] = {
     "Add": operator.add,
@@ -81,6 +81,7 @@ def truth(value: v.Value) -> bool | None:
     return True if isinstance(value, (v.Func, v.Jitted, v.Partial, v.Bound)) else None
 
 
+@handles(s.Operation)
 def operate(m: Machine, node: s.Operation) -> v.Value:
     operands = [expressions.evaluate(m, operand) for operand in node.operands]
     match node.operator:

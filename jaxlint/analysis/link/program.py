@@ -8,7 +8,7 @@ from functools import partial
 from jaxlint.analysis import graph, vocabulary
 from jaxlint.analysis import values as v
 from jaxlint.analysis.facts import Facts
-from jaxlint.analysis.link import calls, modules, tracing
+from jaxlint.analysis.link import calls, definitions, modules, tracing  # noqa: F401  (handlers)
 from jaxlint.analysis.link.declared import Declared
 from jaxlint.analysis.link.machine import Machine, Sources
 from jaxlint.analysis.parsing import recursion_limit

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Plain
 from jaxlint.analysis.graph import Context, Kind, Reach, birthplace
 from jaxlint.analysis.link import (
-    assignments,
     attributes,
-    classes,
     containers,
-    definitions,
     expressions,
     loops,
-    modules,
     operators,
 )
-from jaxlint.analysis.link.machine import Assumption, Machine, Mode, slot
+from jaxlint.analysis.link.machine import HANDLERS, Assumption, Machine, Mode, handles, slot
 
 _RAISES = (s.Jump("raise"),)
 
@@ -36,7 +32,7 @@ def run(m: Machine, block: s.Block) -> bool:
     """Run a block, and say whether it always jumps out."""
     statements = iter(block)
     for statement in statements:
-        if _HANDLERS[type(statement)](m, statement):
+        if HANDLERS[type(statement)](m, statement):
             if statement is not block[-1]:
                 _run_dead(m, tuple(statements))
             return True
@@ -51,7 +47,7 @@ def _run_dead(m: Machine, block: s.Block) -> None:
         here.mode = Mode.DEAD
         here.frame.undo.append({})
         for statement in block:
-            _HANDLERS[type(statement)](m, statement)
+            HANDLERS[type(statement)](m, statement)
         for name, value in _roll_back(here.frame).items():
             if name not in here.frame.variables:
                 m.bind(here.frame, name, value)
@@ -95,6 +91,7 @@ def _branches(m: Machine, blocks: Sequence[Branch]) -> bool:
     return not outcomes
 
 
+@handles(s.If)
 def _if(m: Machine, node: s.If) -> bool:
     possible: list[Branch] = []
     settled = False
@@ -127,6 +124,7 @@ def _last_pass(test: s.Expr | None) -> s.Expr | None:
     return None
 
 
+@handles(s.Try)
 def _try(m: Machine, node: s.Try) -> bool:
     if node.handlers and any(isinstance(statement, s.Import) for statement in node.body):
         # The import is taken to succeed: a fallback such as `jax = None` must not hide it.
@@ -140,6 +138,7 @@ def _try(m: Machine, node: s.Try) -> bool:
     )
 
 
+@handles(s.Once)
 def _once(m: Machine, node: s.Once) -> bool:
     if node.local is not None and not loops.may_carry(m, node.local):
         return run(m, node.body)
@@ -163,6 +162,7 @@ def _once(m: Machine, node: s.Once) -> bool:
     return jumps
 
 
+@handles(s.With)
 def _with(m: Machine, node: s.With) -> bool:
     manager = expressions.evaluate(m, node.manager)
     attributes.enter(m, manager, node.manager)
@@ -177,6 +177,7 @@ def _with(m: Machine, node: s.With) -> bool:
         return run(m, node.body)
 
 
+@handles(s.Jump)
 def _jump(m: Machine, node: s.Jump) -> bool:
     value = expressions.evaluate(m, node.value) if node.value else v.NONE
     if node.kind == "return":
@@ -187,23 +188,6 @@ def _jump(m: Machine, node: s.Jump) -> bool:
     return True
 
 
+@handles(s.Evaluate)
 def _evaluate(m: Machine, node: s.Evaluate) -> None:
     expressions.evaluate(m, node.value)
-
-
-# The handlers live in modules that import this one, so they are looked up when called.
-_HANDLERS: dict[type, Callable[[Machine, Any], bool | None]] = {
-    s.Assign: lambda m, node: assignments.run_assign(m, node),
-    s.Update: lambda m, node: assignments.run_update(m, node),
-    s.Delete: lambda m, node: assignments.delete(m, node.target),
-    s.Def: lambda m, node: definitions.run_def(m, node),
-    s.ClassDef: lambda m, node: classes.run_class(m, node),
-    s.Import: lambda m, node: modules.run_import(m, node),
-    s.Loop: lambda m, node: loops.run_loop(m, node),
-    s.Evaluate: _evaluate,
-    s.If: _if,
-    s.Try: _try,
-    s.Once: _once,
-    s.With: _with,
-    s.Jump: _jump,
-}

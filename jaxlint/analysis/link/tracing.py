@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import takewhile
 
 from jaxlint.analysis import values as v
@@ -224,7 +223,7 @@ def call_transformed(m: Machine, wrapper: v.Transformed, args: Args) -> v.Value:
 
 
 def _any_shape(leaf: v.Value) -> v.Value:
-    return replace(leaf, shape=None) if isinstance(leaf, v.Array) else leaf
+    return leaf.but(shape=None) if isinstance(leaf, v.Array) else leaf
 
 
 def trace_blind(m: Machine, function: v.Value, args: Args, over: Over) -> None:
