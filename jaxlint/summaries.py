@@ -96,7 +96,7 @@ def _outcome(text: str, whole: bool) -> Outcome:
         from jaxlint.analysis.lower import lower
 
         with parsing.recursion_limit():
-            return lower(parsing.parse(text))[0]
+            return lower(parsing.parse(text))
     except SourceError as error:
         return error
     except RecursionError:

@@ -16,11 +16,19 @@ _VIEWS = (".items(...)", ".keys(...)", ".values(...)")
 Lowered = Iterator[s.Statement]
 
 
-def lower(module: cst.Module) -> tuple[s.Summary, list[cst.CSTNode]]:
-    """The summary, and the node that each of its `at` numbers stands for."""
+def lower(module: cst.Module) -> s.Summary:
     lowering = _Lowering()
     body = lowering.block(module.body)
-    return s.Summary(body, frozenset(lowering.reassigned)), lowering.nodes
+    return s.Summary(body, frozenset(lowering.reassigned))
+
+
+def numbered(module: cst.Module) -> Iterator[dict[int, cst.CSTNode]]:
+    """For each top-level statement, the nodes that the summary's `at` numbers stand for."""
+    lowering = _Lowering()
+    for statement in module.body:
+        first = len(lowering.nodes)
+        lowering.block([statement])
+        yield dict(enumerate(lowering.nodes[first:], first))
 
 
 class _Lowering(ExpressionLowering):

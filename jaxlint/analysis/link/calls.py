@@ -29,7 +29,8 @@ _TRACED_CONTEXTS_PER_SITE = 3
 _DEEP_CONTEXTS_PER_FUNCTION = 8
 _NEAR_ENTRY = 3
 _CONTEXTS_PER_HELPER = 3
-_WRAPPERS = (v.Jitted, v.Transformed)
+_CONTEXTS_IN_A_LIBRARY = 8
+_WRAPPERS = frozenset({v.Jitted, v.Transformed})
 _INTERCHANGEABLE = (v.Array, v.Unknown)
 """Of anything else that a call makes, the next call must make another."""
 _DEEPEST_CALL = 60
@@ -148,14 +149,16 @@ def _affordable(m: Machine, func: v.Func, args: Args) -> bool:
 
     A site near an entry point has an allowance for each file that leads to it, so that a shared
     helper does not run out for the last of many scripts. Deeper sites have one for all.
-    Where no loop or script is in sight, each function has a small allowance for all its sites.
+    Where no loop or no script is in sight, each function has a small allowance for all its sites.
     """
     here = m.here
     if m.dead:
         return False
-    if not here.in_driver and here.depth and not any(isinstance(x, _WRAPPERS) for x in args.all):
-        m.spent[func.node, here.mode] += 1
-        if m.spent[func.node, here.mode] > _CONTEXTS_PER_HELPER:
+    is_helper = not here.in_driver and here.depth > 0
+    if (is_helper or here.in_library) and _WRAPPERS.isdisjoint(map(type, args.all)):
+        m.spent[func.node, here.mode, is_helper] += 1
+        most = _CONTEXTS_PER_HELPER if is_helper else _CONTEXTS_IN_A_LIBRARY
+        if m.spent[func.node, here.mode, is_helper] > most:
             return False
     near = m.eager and here.depth <= _NEAR_ENTRY
     budget = (here.entry if near else None, args.site, func.node, here.mode)

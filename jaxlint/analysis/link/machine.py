@@ -116,6 +116,8 @@ class Position:
     assumed: tuple[Assumption, ...] = ()
     in_driver: bool = False
     """Whether this is in a step loop, under a module's top level, or under a root that loops."""
+    in_library: bool = False
+    """Whether the root is a method or a closure, and so no script's way in."""
     doubtful: bool = False
     """Whether a choice that could not be told lies between here and the running function."""
     machine: Machine = field(init=False)
@@ -261,7 +263,8 @@ class Machine:
         context = Context(Kind.ROOT, self.tick(), function=function, assumed_eager=eager)
         self.roots.append(context)
         drives = function.loops and not vocabulary.is_test(function.name) if function else eager
-        with self.moved(Position(frame, context, context, frame.path, in_driver=drives)):
+        with self.moved(Position(frame, context, context, frame.path)) as here:
+            here.in_driver, here.in_library = drives, not eager
             yield context
 
     def holder(self, name: str) -> v.Frame:
