@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -15,12 +15,15 @@ _SMALL_PROJECT = 1_000_000
 """Up to so many characters, the whole project is linked whatever is named."""
 _NEAR = 60_000
 """So many characters of the nearest users are tried first."""
-_WORTH_IT = 0.4
-"""With more than this share of the code as users, the whole project is linked."""
+_WORTH_IT = 0.6
+"""Rather than start from more than this share of some files, it starts from all of them."""
 _DEFINED = re.compile(r"(?m)^(?:(?:async +)?def +|class +|(?=\w+ *[:=]))(\w+)")
 _FUNCTION = re.compile(r"def +(\w+)")
 _TOP_LEVEL = re.compile(r"\n(?=[\w@])")
-_PROSE = re.compile(r'(?s)""".*?"""|#[^\n]*')
+_PROSE = re.compile(
+    r"""(?s)#[^\n]*|"{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+)
+_FIELD = re.compile(r"\{[^{}\n]*\}")
 _BASES = re.compile(r"class +\w+\(([^)]*)")
 
 
@@ -37,28 +40,37 @@ class Focus:
         self._named = relevant.intersection(named)
         self._without_jax = set(named) - relevant
         self._statements = cache(self._split)
+        self._words = cache(lambda path: _words(self._texts[path]))
 
     def rings(self) -> Iterator[Entries | None]:
         """Entry points, widened in place for each ring. None is everything."""
-        size = sum(map(len, self._texts.values()))
-        if size <= _SMALL_PROJECT or len(self._named) == len(self._texts) or self._drives_jax():
+        size = self._size(self._texts)
+        if (
+            size <= _SMALL_PROJECT
+            or self._size(self._named) > _WORTH_IT * size
+            or self._drives_jax()
+        ):
             yield None
             return
-        users, left = self._users(), _WORTH_IT * size
-        left -= sum(len(self._texts[path]) for path in self._named)
-        entries = self._relatives()
-        near = left - _NEAR if len(self._named) * _NEAR < left else -math.inf
-        for user in users:
-            if left < near:
+        dependents = self._project.dependents(self._named, self._texts)
+        entries, taken = self._relatives(), 0
+        near = _NEAR if len(self._named) * _NEAR < _WORTH_IT * size else math.inf
+        most = _WORTH_IT * self._size(dependents)
+        for user in self._users(dependents):
+            if taken > near:
                 yield entries
-                near = -math.inf
-            if left < 0:
-                yield None
+                near = math.inf
+            if taken > most and near == math.inf:
+                is_part = self._size(dependents) <= _WORTH_IT * size
+                yield entries | dict.fromkeys(dependents) if is_part else None
                 return
-            left -= len(user.code)
+            taken += len(user.code)
             if (names := entries.setdefault(user.path, set())) is not None:
                 names.update(_FUNCTION.findall(user.code), ["<lambda>"])
         yield entries
+
+    def _size(self, paths: Iterable[str]) -> int:
+        return sum(len(self._texts[path]) for path in paths)
 
     def _drives_jax(self) -> bool:
         """Whether JAX code imports a named file that has no JAX in reach, and may hold its loop."""
@@ -69,7 +81,7 @@ class Focus:
     def _relatives(self) -> Entries:
         """The named files, those with their base classes, and subclasses of what they mention."""
         texts = self._texts
-        code = " ".join(_PROSE.sub("", texts[path]) for path in self._named)
+        code = " ".join(_code(texts[path]) for path in self._named)
         bases = _words(" ".join(_BASES.findall(code)))
         imported = {file for path in self._named for file in self._project.imported_by(path)}
         defined = {path: _DEFINED.findall(texts[path]) for path in imported & texts.keys()}
@@ -85,9 +97,9 @@ class Focus:
             entries[path] = set(_FUNCTION.findall(parents))
         return entries | dict.fromkeys(self._named)
 
-    def _users(self) -> Iterator[_Statement]:
+    def _users(self, among: set[str]) -> Iterator[_Statement]:
         """The top-level statements that use the named files' definitions, nearest first."""
-        importers = cache(self._project.importers(self._texts))
+        importers = cache(self._project.importers(among))
         wave = [one for path in self._named for one in self._statements(path)]
         seen = set(wave)
         while wave:
@@ -97,7 +109,7 @@ class Focus:
                     offered.setdefault(other, set()).add(name)
             wave = []
             for path, names in sorted(offered.items()):
-                present = [name for name in names if name in self._texts[path]]
+                present = names & self._words(path)
                 for one in self._statements(path) if present else ():
                     if one not in seen and _mentions(one.code, present):
                         seen.add(one)
@@ -106,7 +118,7 @@ class Focus:
 
     def _split(self, path: str) -> list[_Statement]:
         found, decorators = [], ""
-        for part in _TOP_LEVEL.split(_PROSE.sub("", self._texts[path])):
+        for part in _TOP_LEVEL.split(_code(self._texts[path])):
             if part.startswith("@"):
                 decorators += part + "\n"
             elif not part.startswith(("from ", "import ")):
@@ -116,9 +128,20 @@ class Focus:
         return found
 
 
-def _mentions(code: str, names: list[str]) -> bool:
-    present = [name for name in names if name in code]
-    return bool(present) and not _words(code).isdisjoint(present)
+def _code(text: str) -> str:
+    """Without comments and messages. An f-string's fields stay, as may a name in quotes."""
+
+    def kept(found: re.Match[str]) -> str:
+        prose = found.group()
+        if text.endswith("f", 0, found.start()) and prose[0] != "#":
+            return "".join(_FIELD.findall(prose))
+        return prose if prose[1:-1].replace(".", "").isidentifier() and prose[0] != "#" else ""
+
+    return _PROSE.sub(kept, text)
+
+
+def _mentions(code: str, names: set[str]) -> bool:
+    return any(name in code for name in names) and not _words(code).isdisjoint(names)
 
 
 def _words(text: str) -> set[str]:

@@ -24,6 +24,8 @@ _IMPORT = re.compile(
     r"from(?<!\w....)\s+([\w.]+)\s*import\s*(\([^)]*\)|(?:.*\\\n)*.*)"
     r"|import(?<!\w......)\s+((?:.*\\\n)*.*)"
 )
+_DOTTED_WITHOUT_ALIAS = re.compile(r"(\w+)\.[\w.]++(?!\s+as\b)")
+"""`import a.b` binds `a`, and so gives access to all that `a` holds."""
 _NEVER_READ = frozenset({"jax", "jaxlib", "numpy"})
 _INSTALLED = ("site-packages", "dist-packages")
 
@@ -113,6 +115,18 @@ class Project:
 
         return of
 
+    def dependents(self, paths: Iterable[str], among: Iterable[str]) -> set[str]:
+        """`paths`, and those `among` the others that import them, directly or not."""
+        index = self._by_imported_word(among)
+        found, stack = set(paths), list(paths)
+        while stack:
+            path = stack.pop()
+            for other in [other for word in _names_of(path) for other in index.get(word, ())]:
+                if other not in found and path in self.imported_by(other):
+                    found.add(other)
+                    stack.append(other)
+        return found
+
     def _by_imported_word(self, paths: Iterable[str]) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
         for path in paths:
@@ -146,7 +160,11 @@ class Project:
         level = len(package or "") - len((package or "").lstrip("."))
         if package and not level and not self.resolve(path, package, 0):
             return
-        for name in [package, *(f"{package}.{n}" for n in names)] if package else names:
+        if package:
+            names = [package, *(f"{package}.{name}" for name in names)]
+        else:
+            names += _DOTTED_WITHOUT_ALIAS.findall(modules)
+        for name in names:
             location = self.resolve(path, name.lstrip("."), level)
             if location and (file := self.file_of(location)):
                 yield file

@@ -9,7 +9,7 @@ import pytest
 from generated import program
 from support import FIXTURES, FRESH_JIT, run, write
 
-from jaxlint import batches, focus, summaries, workers
+from jaxlint import batches, summaries, workers
 
 HELPER = "import jax\ndef smooth(x):\n    return jax.jit(lambda x: x)(x)\n"
 FILES = {
@@ -106,49 +106,6 @@ def test_a_dead_worker_or_an_internal_error_costs_one_file(
     assert (failed, out.startswith("bad.py:1:1: JXL001")) == (status, True)
     assert out.splitlines()[1:-1] == expected.splitlines()[:-1]
     assert command("--output-format=concise")[1] == expected
-
-
-@pytest.mark.parametrize("near", [1, 10_000])
-def test_a_named_file_of_a_large_project_gets_the_findings_of_the_whole(
-    project, reported, monkeypatch, near
-):
-    files = {
-        "pkg/__init__.py": "from .ops import smooth, scanned\n",
-        "pkg/ops.py": HELPER + "def scanned(x):\n    while x:\n        jax.lax.map(abs, x)\n",
-        "pkg/mid.py": "from pkg import smooth\ndef step(x):\n    return smooth(x)\n",
-        "pkg/base.py": """\
-            import jax
-            class Base:
-                def fit(self):
-                    while print():
-                        self.step()
-            """,
-        "child.py": """\
-            import jax
-            from pkg.base import Base
-            class Child(Base):
-                def step(self):
-                    jax.jit(lambda: 0)()
-            """,
-        "train.py": """\
-            import jax, pkg
-            from pkg.mid import step
-            def main(x):
-                jax.jit(pkg.scanned)(x)
-                while x:
-                    step(x)
-            """,
-    }
-    write(project, files)
-    whole = {name: reported("--no-cache", name) for name in files}
-    monkeypatch.setattr(focus, "_SMALL_PROJECT", 0)
-    monkeypatch.setattr(focus, "_NEAR", near)
-    monkeypatch.setattr(focus, "_WORTH_IT", 1)
-    assert {name: reported("--no-cache", name) for name in files} == whole
-    assert (whole["pkg/ops.py"], whole["child.py"]) == (
-        ["pkg/ops.py:3 JXL101"],
-        ["child.py:5 JXL101"],
-    )
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -26,13 +26,13 @@ def link(paths: Iterable[str], sources: Sources, declared: Declared, only: Entri
     with recursion_limit():
         for path in sorted(paths):
             _guarded(m, path, partial(modules.load_file, m, path))
-        _catch_up(m)
+        _catch_up(m, only)
         while m.functions:
             waiting = [f for f in m.functions if only is None or _is_among(f, only)]
             m.functions.clear()
             for func in _callers_first(m, waiting):
                 _guarded(m, func.frame.path, partial(_enter, m, func))
-                _catch_up(m)
+                _catch_up(m, only)
     graph.settle(m.roots)
     return m.facts
 
@@ -47,7 +47,7 @@ def _is_among(func: v.Func, entries: Entries) -> bool:
     return names is None or func.node.name in names
 
 
-def _catch_up(m: Machine) -> None:
+def _catch_up(m: Machine, only: Entries | None) -> None:
     """Run the calls that were put off, and trace the wrappers that nothing has called."""
     while m.deferred or m.untraced:
         if m.deferred:
@@ -55,7 +55,9 @@ def _catch_up(m: Machine) -> None:
             _guarded(m, func.frame.path, partial(calls.resume, m, func, position))
         else:
             wrapper, position = m.untraced.popleft()
-            _guarded(m, position.frame.path, partial(tracing.trace_unused, m, wrapper, position))
+            if only is None or position.entry in only:
+                work = partial(tracing.trace_unused, m, wrapper, position)
+                _guarded(m, position.frame.path, work)
 
 
 def _callers_first(m: Machine, waiting: list[v.Func]) -> Iterator[v.Func]:

@@ -1,0 +1,102 @@
+"""A named file of a large project is linked with less, and gets the same findings."""
+
+import pytest
+from support import write
+
+from jaxlint import focus, run
+
+HELPER = "import jax\ndef smooth(x):\n    return jax.jit(lambda x: x)(x)\n"
+BYSTANDER = "import jax\n" + "".join(f"def other{n}(x):\n    return x\n" for n in range(99))
+
+
+@pytest.fixture
+def entries(monkeypatch, project):
+    """The files from which the last link started. None is all of them."""
+    found, link = [], run.link
+
+    def recorded(paths, sources, declared, only):
+        found[:] = [only and sorted(path.removeprefix(f"{project}/") for path in only)]
+        return link(paths, sources, declared, only)
+
+    monkeypatch.setattr(focus, "_SMALL_PROJECT", 0)
+    monkeypatch.setattr(focus, "_NEAR", 0)
+    monkeypatch.setattr(run, "link", recorded)
+    return lambda: found[0]
+
+
+@pytest.mark.parametrize("near", [1, 10_000])
+def test_a_named_file_of_a_large_project_gets_the_findings_of_the_whole(
+    project, reported, monkeypatch, near
+):
+    files = {
+        "pkg/__init__.py": "from .ops import smooth, scanned\n",
+        "pkg/ops.py": HELPER + "def scanned(x):\n    while x:\n        jax.lax.map(abs, x)\n",
+        "pkg/mid.py": "from pkg import smooth\ndef step(x):\n    return smooth(x)\n",
+        "pkg/base.py": """\
+            import jax
+            class Base:
+                def fit(self):
+                    while print():
+                        self.step()
+            """,
+        "child.py": """\
+            import jax
+            from pkg.base import Base
+            class Child(Base):
+                def step(self):
+                    jax.jit(lambda: 0)()
+            """,
+        "train.py": """\
+            import jax, pkg
+            from pkg.mid import step
+            def main(x):
+                jax.jit(pkg.scanned)(x)
+                while x:
+                    step(x)
+            """,
+    }
+    write(project, files)
+    whole = {name: reported("--no-cache", name) for name in files}
+    monkeypatch.setattr(focus, "_SMALL_PROJECT", 0)
+    monkeypatch.setattr(focus, "_NEAR", near)
+    monkeypatch.setattr(focus, "_WORTH_IT", 1)
+    assert {name: reported("--no-cache", name) for name in files} == whole
+    assert (whole["pkg/ops.py"], whole["child.py"]) == (
+        ["pkg/ops.py:3 JXL101"],
+        ["child.py:5 JXL101"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("use", "is_user"),
+    [
+        ("print(ops.smooth(x))", True),
+        ("print(f'got {ops.smooth(x)}')", True),
+        ("print('#', ops.smooth(x), 'done')", True),
+        ("print(getattr(ops, 'smooth')(x))", True),
+        ("print('not smooth enough')", False),
+        ("print(f'{x} is not smooth')", False),
+        ("print(x)  #smooth.", False),
+    ],
+)
+def test_a_message_that_has_the_name_is_no_user(project, reported, entries, use, is_user):
+    user = f"import ops\ndef show(x):\n    {use}\n"
+    write(project, {"ops.py": HELPER, "user.py": user, "other.py": BYSTANDER})
+    assert reported("--no-cache", "ops.py") == []
+    assert entries() == ["ops.py", *["user.py"] * is_user]
+
+
+def test_many_users_bring_in_what_imports_the_file_and_no_more(project, reported, entries):
+    callers = "".join(f"def step{n}(x):\n    return pkg.smooth(x)\n" for n in range(9))
+    files = {
+        "pkg/__init__.py": "from .ops import smooth\n",
+        "pkg/ops.py": HELPER,
+        "pkg/data.py": "",
+        "steps.py": "import pkg.data\n" + callers,
+        "train.py": "import steps\nwhile print():\n    steps.step8(1)\n",
+        "unrelated/ops.py": BYSTANDER,
+        "unrelated/use.py": "from .ops import smooth\nsmooth(1)\n",
+    }
+    write(project, files)
+    assert reported("--no-cache", "pkg/ops.py") == ["pkg/ops.py:3 JXL101"]
+    assert entries() == ["pkg/__init__.py", "pkg/ops.py", "steps.py", "train.py"]
