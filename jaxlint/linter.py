@@ -118,7 +118,7 @@ def _named_files(
 ) -> Iterator[str]:
     for name in paths:
         path = os.path.abspath(name)
-        if path not in given and not os.path.exists(name):
+        if path not in given and not os.path.lexists(name):
             raise UsageError(f"no such file or directory: {name}")
         is_folder = os.path.isdir(path)
         settings = configuration.of_named(path)

@@ -8,7 +8,8 @@ import pytest
 from support import FRESH_JIT, run, write
 
 import jaxlint
-from jaxlint.analysis.link import loops
+from jaxlint.analysis import summary
+from jaxlint.analysis.link import machine
 
 PER_CALL = "import jax\n\ndef smooth(x):\n    return jax.jit(lambda x: x)(x)\n"
 THROUGH_A_HELPER = """\
@@ -172,7 +173,7 @@ def test_linting_imports_neither_jax_nor_the_users_code(project):
 
 def test_an_internal_error_names_the_file_and_spares_the_rest(project, command, monkeypatch):
     write(project, {"a.py": "import jax\n[x for x in y]\n", "b.py": FRESH_JIT})
-    monkeypatch.setattr(loops, "run_comprehension", lambda *_: 1 / 0)
+    monkeypatch.setitem(machine.HANDLERS, summary.Comprehension, lambda *_: 1 / 0)
     status, out, _ = command("--output-format=concise")
     assert status == 2
     assert "a.py:1:1: JXL001" in out and "ZeroDivisionError" in out and "b.py:4:5: JXL101" in out

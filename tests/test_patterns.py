@@ -318,6 +318,7 @@ VARIANTS = [
     ("jit(lambda x: x * 2).lower(x).compile()", "recompiles", "JXL101"),
     ("eqx.filter_jit(layer)(x), eqx.filter_jit(layer.method)(x)", "harmless", None),
     ("vmap(lambda x: lax.cond(True, lambda: x, lambda: -x))(x)", "leaks", "JXL102"),
+    ("vmap(lambda x, b: lax.cond(b, lambda: x, lambda: -x), (0, None))(x, 1)", "leaks", "JXL102"),
     ("jax.pure_callback(closing_over(x * 2), x, x)", "leaks", "JXL102"),
     ("jax.experimental.io_callback(closing_over(x * 2), x, x)", "leaks", "JXL102"),
     ("everything(x)", "harmless", None),
@@ -374,8 +375,8 @@ class TestVariants:
         exec(loop(body, 1, 3), shared)
         assert cost(loop(body, 3, 4), shared).outcome == outcome
 
-    def test_a_cond_that_vmap_does_not_batch_is_a_known_miss(self, shared):
-        body = "vmap(lambda x, on: lax.cond(on, lambda: x, lambda: -x), (0, None))(x, True)"
+    def test_a_cond_on_an_array_that_vmap_does_not_batch_is_a_known_miss(self, shared):
+        body = "vmap(lambda x, on: lax.cond(on, lambda: x, lambda: -x), (0, None))(x, x.any())"
         assert codes_of(loop(body, 1, 99)) == set()
         exec(loop(body, 1, 3), shared)
         assert cost(loop(body, 3, 4), shared).outcome == "leaks"

@@ -52,6 +52,13 @@ def test_ignored_files_and_environments_are_skipped(project, reported):
     assert reported("out") == ["out/a.py:4 JXL101"]
 
 
+@pytest.mark.parametrize("target", ["link.py", "gone.py"])
+def test_a_named_link_that_leads_nowhere_spares_the_rest(project, reported, target):
+    write(project, {"a.py": FRESH_JIT})
+    (project / "link.py").symlink_to(target)
+    assert reported("a.py", "link.py") == ["a.py:4 JXL101", "link.py:1 JXL001"]
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [

@@ -37,7 +37,7 @@ sys.exit(cli.main())
 """
 _OWN_CHECKS = ("flake8", "pycodestyle", "pyflakes", "mccabe")
 _EDITED_FILES = 9
-_REPEATS = 3
+_REPEATS = 9
 
 
 class Bench:

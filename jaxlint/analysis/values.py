@@ -273,8 +273,8 @@ class Class(Value):
     """Annotated names in the class body."""
     traits: behaviours.Trait = behaviours.Trait.NONE
     subclasses: list[Class] = field(default_factory=list)
-    overridden: set[str] = field(default_factory=set)
-    """The methods that its subclasses define."""
+    overridden: dict[str, list[Class] | None] = field(default_factory=dict)
+    """The methods that its subclasses define, and those subclasses once they have been sought."""
     order: list[Class] = field(default_factory=list)
     """The classes to look in for a member, itself first."""
     foreign: tuple[Value, ...] = ()

@@ -166,15 +166,20 @@ def _is_reassigned(m: Machine, cls: v.Class, name: str) -> bool:
 
 def _overrides(m: Machine, owner: v.Instance, name: str, at: int) -> list[v.Value]:
     """A method as each subclass redefines it, bound to a stand-in of that subclass."""
-    found: list[v.Value] = []
-    stack, seen = list(reversed(owner.cls.subclasses)), set()
+    heirs = owner.cls.overridden[name] = owner.cls.overridden[name] or _heirs(owner.cls, name)
+    return [on_class(m, classes.prototype(m, cls), [cls], name, at) or v.UNKNOWN for cls in heirs]
+
+
+def _heirs(base: v.Class, name: str) -> list[v.Class]:
+    found: list[v.Class] = []
+    stack, seen = list(reversed(base.subclasses)), set()
     while stack and len(found) < _MOST_OVERRIDES:
         cls = stack.pop()
         if cls not in seen:
             seen.add(cls)
             stack += reversed(cls.subclasses)
             if isinstance(v.underlying(cls.members.get(name, v.UNKNOWN)), v.Func):
-                found.append(on_class(m, classes.prototype(m, cls), [cls], name, at) or v.UNKNOWN)
+                found.append(cls)
     return found
 
 

@@ -28,8 +28,8 @@ _CONTEXTS_PER_SITE = 8
 _TRACED_CONTEXTS_PER_SITE = 3
 _DEEP_CONTEXTS_PER_FUNCTION = 8
 _NEAR_ENTRY = 3
-_CONTEXTS_PER_HELPER = 3
-_CONTEXTS_IN_A_LIBRARY = 8
+_CONTEXTS_PER_HELPER = 2
+_CONTEXTS_IN_A_LIBRARY = 4
 _WRAPPERS = frozenset({v.Jitted, v.Transformed})
 _INTERCHANGEABLE = (v.Array, v.Unknown)
 """Of anything else that a call makes, the next call must make another."""

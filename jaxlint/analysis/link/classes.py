@@ -47,7 +47,7 @@ def run_class(m: Machine, node: s.ClassDef) -> None:
             is_plain = isinstance(member, v.Func) and member.binds == "instance"
             m.methods.setdefault(name, set()).add(frame.path if is_plain else None)
             for base in cls.order[1:]:
-                base.overridden.add(name)
+                base.overridden[name] = None
     assignments.assign(m, s.Name(0, node.name), cls, m.site(0))
 
 
