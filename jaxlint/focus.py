@@ -18,6 +18,7 @@ _NEAR = 60_000
 _WORTH_IT = 0.6
 """Rather than start from more than this share of some files, it starts from all of them."""
 _DEFINED = re.compile(r"(?m)^(?:(?:async +)?def +|class +|(?=\w+ *[:=]))(\w+)")
+_TAKEN = re.compile(r"(\w+)(?:\s+as\s+(\w+))?")
 _FUNCTION = re.compile(r"def +(\w+)")
 _TOP_LEVEL = re.compile(r"\n(?=[\w@])")
 _PROSE = re.compile(
@@ -31,6 +32,7 @@ class _Statement(NamedTuple):
     path: str
     name: str
     code: str
+    is_import: bool = False
 
 
 class Focus:
@@ -53,7 +55,7 @@ class Focus:
             yield None
             return
         dependents = self._project.dependents(self._named, self._texts)
-        entries, taken = self._relatives(), 0
+        entries, users, taken = self._relatives(), list[_Statement](), 0
         near = _NEAR if len(self._named) * _NEAR < _WORTH_IT * size else math.inf
         most = _WORTH_IT * self._size(dependents)
         for user in self._users(dependents):
@@ -65,8 +67,13 @@ class Focus:
                 yield entries | dict.fromkeys(dependents) if is_part else None
                 return
             taken += len(user.code)
-            if (names := entries.setdefault(user.path, set())) is not None:
-                names.update(_FUNCTION.findall(user.code), ["<lambda>"])
+            users.append(user)
+            _enter(entries, user)
+        bases = self._bases(users)
+        if bases and near < math.inf:
+            yield entries
+        for base in bases:
+            _enter(entries, base)
         yield entries
 
     def _size(self, paths: Iterable[str]) -> int:
@@ -92,19 +99,34 @@ class Focus:
             for path, text in texts.items()
             if used and used & _words(" ".join(_BASES.findall(text)))
         }
-        for path in (path for path, names in defined.items() if bases.intersection(names)):
-            parents = " ".join(one.code for one in self._statements(path) if one.name in bases)
-            entries[path] = set(_FUNCTION.findall(parents))
-        return entries | dict.fromkeys(self._named)
+        entries |= dict.fromkeys(self._named)
+        for base in self._bases(one for path in self._named for one in self._statements(path)):
+            _enter(entries, base)
+        return entries
+
+    def _bases(self, statements: Iterable[_Statement]) -> list[_Statement]:
+        """The other classes that those among `statements` inherit from, directly or not."""
+        stack = list(statements)
+        seen, found = set(stack), []
+        while stack:
+            path, _, code, _ = stack.pop()
+            names = _words(" ".join(_BASES.findall(code)))
+            for file in sorted(self._project.imported_by(path) | {path}) if names else ():
+                if file in self._texts and not names.isdisjoint(self._words(file)):
+                    more = [x for x in self._definitions(file) if x.name in names and x not in seen]
+                    seen.update(more)
+                    stack += more
+                    found += more
+        return found
 
     def _users(self, among: set[str]) -> Iterator[_Statement]:
         """The top-level statements that use the named files' definitions, nearest first."""
         importers = cache(self._project.importers(among))
-        wave = [one for path in self._named for one in self._statements(path)]
+        wave = [one for path in self._named for one in self._definitions(path)]
         seen = set(wave)
         while wave:
             offered: dict[str, set[str]] = {}
-            for path, name, _ in wave:
+            for path, name, *_ in wave:
                 for other in importers(path) | {path} if name[1:] and name[:2] != "__" else ():
                     offered.setdefault(other, set()).add(name)
             wave = []
@@ -116,16 +138,28 @@ class Focus:
                         wave.append(one)
                         yield one
 
+    def _definitions(self, path: str) -> list[_Statement]:
+        return [one for one in self._statements(path) if not one.is_import]
+
     def _split(self, path: str) -> list[_Statement]:
         found, decorators = [], ""
         for part in _TOP_LEVEL.split(_code(self._texts[path])):
             if part.startswith("@"):
                 decorators += part + "\n"
-            elif not part.startswith(("from ", "import ")):
+            elif part.startswith("from "):
+                # Another file may take the name from here.
+                taken = _TAKEN.findall(part.partition(" import")[2])
+                found += [_Statement(path, alias or name, name, True) for name, alias in taken]
+            elif not part.startswith("import "):
                 name = "".join(_DEFINED.findall(part)[:1])
                 found.append(_Statement(path, name, decorators + part))
                 decorators = ""
         return found
+
+
+def _enter(entries: Entries, statement: _Statement) -> None:
+    if (names := entries.setdefault(statement.path, set())) is not None:
+        names.update(_FUNCTION.findall(statement.code), ["<lambda>"])
 
 
 def _code(text: str) -> str:

@@ -100,3 +100,21 @@ def test_many_users_bring_in_what_imports_the_file_and_no_more(project, reported
     write(project, files)
     assert reported("--no-cache", "pkg/ops.py") == ["pkg/ops.py:3 JXL101"]
     assert entries() == ["pkg/__init__.py", "pkg/ops.py", "steps.py", "train.py"]
+
+
+def test_a_loop_in_the_base_of_a_user_is_found_through_a_renaming_module(
+    project, reported, entries
+):
+    files = {
+        "ops.py": HELPER,
+        "api.py": "from ops import (\n    smooth as blur,\n)\n",
+        "base.py": "import jax\nclass Base:\n    def fit(self):\n        while print():\n"
+        "            self.step()\n",
+        "middle.py": "from base import Base\nclass Middle(Base):\n    pass\n",
+        "user.py": "import api, middle\nclass User(middle.Middle):\n    def step(self):\n"
+        "        api.blur(1)\n" + BYSTANDER,
+        "other.py": BYSTANDER,
+    }
+    write(project, files)
+    assert reported("--no-cache", "ops.py") == ["ops.py:3 JXL101"]
+    assert "other.py" not in entries()
