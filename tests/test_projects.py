@@ -191,3 +191,11 @@ def test_a_package_may_import_its_own_modules_by_their_full_names(project, repor
     main = "import pkg\nwhile print():\n    pkg.ops.smooth(1)\n"
     write(project, {"pkg/__init__.py": "from pkg import ops\n", "pkg/ops.py": HELPER, "a.py": main})
     assert reported() == ["pkg/ops.py:3 JXL101"]
+
+
+@pytest.mark.parametrize(("folder", "count"), [("tests", 0), ("tools", 1)])
+def test_a_helper_beside_the_tests_loops_on_their_behalf(project, reported, folder, count):
+    helper = "import jax\ndef cases():\n    for _ in range(9):\n        jax.jit(lambda: 0)()\n"
+    test = "from helpers import cases\ndef test_all():\n    cases()\n"
+    write(project, {f"{folder}/helpers.py": helper, f"{folder}/test_it.py": test})
+    assert len(reported()) == count

@@ -6,7 +6,18 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from jaxlint.analysis.graph import Context, Reach, Site
-from jaxlint.analysis.values import Array, Box, Cached, Cell, Jitted, Reads, Resize, Value
+from jaxlint.analysis.values import (
+    Array,
+    Box,
+    Cached,
+    Cell,
+    Class,
+    Frame,
+    Jitted,
+    Reads,
+    Resize,
+    Value,
+)
 
 Form = Literal["scalar", "dict of scalars", "tree of scalars"]
 
@@ -91,7 +102,7 @@ class Escape:
     activation: Context
     trace: Context
     label: str
-    box: Box | None
+    holder: Value | Frame
     reads: Reads
     is_direct: bool
     """Whether the traced function itself stores it, and not something that it calls."""
@@ -111,6 +122,8 @@ class Facts:
     escapes: list[Escape] = field(default_factory=list)
     overwritten: set[tuple[Context, str]] = field(default_factory=set)
     """The places into which a traced function last stored something that is no tracer."""
+    swept: set[Class] = field(default_factory=set)
+    """The classes whose attributes traced code sets by computed names, as in clearing them all."""
     relays: set[tuple[Context, str]] = field(default_factory=set)
     """The places that a traced call fills with what it was handed, before it reads them."""
     breakpoints: list[tuple[Site, Context]] = field(default_factory=list)

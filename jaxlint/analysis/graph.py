@@ -66,6 +66,8 @@ class Extent(NamedTuple):
     epochs: bool = False
     guessed: bool = False
     """Whether only a progress bar or an array's rows suggest that it takes steps."""
+    held_out: bool = False
+    """Whether it goes over test or validation data."""
 
     @property
     def is_unrolled(self) -> bool:

@@ -17,7 +17,7 @@ _COLLECTIONS = frozenset(
 )
 _SIZES = frozenset(
     {"dim", "ndim", "depth", "degree", "order", "rank", "states", "classes", "player"}
-    | {"factors", "modalities", "hidden"}
+    | {"factors", "modalities", "hidden", "dimension", "dimensions"}
 )
 _EXTENTS = frozenset({"size", "width", "depth", "len", "length", "dim", "resolution", "horizon"})
 _WORKERS = frozenset({"thread", "worker", "actor", "device"})
@@ -68,6 +68,10 @@ def suggests_evaluation(name: str) -> bool:
     return not _EVALUATION.isdisjoint(words(name))
 
 
+def suggests_held_out_data(name: str) -> bool:
+    return not {"test", "testloader", "eval", "val", "valid", "validation"}.isdisjoint(words(name))
+
+
 def suggests_step(variable: str) -> bool:
     return not {"batch", "minibatch", "step", "epoch"}.isdisjoint(words(variable)[-1:])
 
@@ -108,5 +112,6 @@ def is_test(name: str) -> bool:
 
 
 def is_test_file(path: str) -> bool:
-    name = os.path.basename(path)
-    return name.startswith(("test_", "conftest.")) or name.endswith("_test.py")
+    folder, name = os.path.split(path)
+    is_named = name.startswith(("test_", "conftest.")) or name.endswith("_test.py")
+    return is_named or os.path.basename(folder) in ("test", "tests")

@@ -46,6 +46,7 @@ def run(program: Program) -> Iterator[Draft]:
             if key not in best or program.rank(draft) < program.rank(best[key]):
                 best[key] = draft
     for (code, site), draft in best.items():
-        superseded = any((other, site) in best for other in _SUPERSEDED_BY.get(code, ()))
+        rivals = (*_SUPERSEDED_BY.get(code, ()), *draft.gives_way_to)
+        superseded = any((other, site) in best for other in rivals)
         if program.concerns(draft) and not superseded:
             yield draft

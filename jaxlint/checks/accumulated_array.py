@@ -32,6 +32,7 @@ def check(program: Program) -> Iterator[Draft]:
         if all(leaf.place is Place.VIEW for leaf in store.leaves):
             what = "a NumPy view of a device array (on CPU, elsewhere a copy)"
         evaluates = loop.context in evaluations or vocabulary.suggests_evaluation(store.label)
+        evaluates |= loop.context.extent.held_out
         evaluates &= not _is_stepped_on(store, loop.context)
         if (evaluates and _uses(store.box)) or _is_dropped(program, store, loop.context):
             code, span = "JXL903", "each pass until the loop is over"

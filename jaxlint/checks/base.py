@@ -58,6 +58,8 @@ class Draft:
     fault: Fault | None = None
     """What a fix would have to mend, where the check knows enough for one."""
     subject: str = ""
+    gives_way_to: tuple[str, ...] = ()
+    """The rules whose finding at the same site would replace this one."""
 
     @property
     def loop(self) -> Site | None:

@@ -27,6 +27,8 @@ def check(program: Program) -> Iterator[Draft]:
                 )
                 draft = Draft(code, wrapper.site, message, "capture", trace)
                 draft.fault, draft.subject = "capture", fact.label
+                # An unknown size counts only in a wrapper that lasts.
+                draft.gives_way_to = ("JXL101",) if _size(fact) is None else ()
                 if isinstance(fact.value, Array) and fact.value.site:
                     draft.related.append((fact.value.site, "the array is made here"))
                 if fact.site != wrapper.site:

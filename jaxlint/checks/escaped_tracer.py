@@ -3,17 +3,14 @@
 from collections.abc import Iterator
 
 from jaxlint.analysis.facts import Escape
+from jaxlint.analysis.values import Box, Instance
 from jaxlint.checks.base import Draft, Program
 
 
 def check(program: Program) -> Iterator[Draft]:
     for fact in program.facts.escapes:
-        # A container that the same trace empties again is a stack or a scratch pad.
-        drops = fact.box.drops if fact.box else ()
-        undone = any(fact.trace in program.ancestors(drop) for drop in drops) or (
-            fact.box is None and (fact.activation, fact.label) in program.facts.overwritten
-        )
-        if fact.context.live and not (undone or fact.trace.inspects or _is_passed(program, fact)):
+        is_harmless = _is_undone(program, fact) or _is_passed(program, fact)
+        if fact.context.live and not (fact.trace.inspects or is_harmless):
             holder = f"`{fact.label}`" if fact.label else "this container"
             message = (
                 f"a tracer is stored in {holder}, which outlives the trace, and is no value "
@@ -23,6 +20,17 @@ def check(program: Program) -> Iterator[Draft]:
             if fact.trace.site:
                 draft.related.append((fact.trace.site, "traced here"))
             yield draft
+
+
+def _is_undone(program: Program, fact: Escape) -> bool:
+    """Whether the same trace empties the place again, as it does a stack or a scratch pad."""
+    if isinstance(fact.holder, Box):
+        return any(fact.trace in program.ancestors(drop) for drop in fact.holder.drops)
+    if isinstance(fact.holder, Instance) and program.facts.swept.intersection(
+        fact.holder.cls.order
+    ):
+        return True
+    return (fact.activation, fact.label) in program.facts.overwritten
 
 
 def _is_passed(program: Program, fact: Escape) -> bool:

@@ -31,6 +31,7 @@ _NEAR_ENTRY = 3
 _CONTEXTS_PER_HELPER = 2
 _CONTEXTS_IN_A_LIBRARY = 4
 _WRAPPERS = frozenset({v.Jitted, v.Transformed})
+_PLAIN = (v.Func, v.Bound)
 _INTERCHANGEABLE = (v.Array, v.Unknown)
 """Of anything else that a call makes, the next call must make another."""
 _DEEPEST_CALL = 60
@@ -63,8 +64,7 @@ def call(m: Machine, callee: v.Value, args: Args) -> v.Value:
                 result = call(m, callee.func, args)
             return m.unknown() if isinstance(result, v.Array) and m.eager else result
         case v.Either():
-            options = [option for option in callee.options if not isinstance(option, v.Const)]
-            options = [option for option in options if _accepts(option, args)] or options
+            options = _likely(callee, args)
             with m.moved() as here:
                 here.doubtful |= len(options) > 1
                 return v.join(*[call(m, option, args) for option in options])
@@ -76,6 +76,15 @@ def call(m: Machine, callee: v.Value, args: Args) -> v.Value:
         case v.Unknown(item_of=Context() as loop) if loop.over is Over.UNKNOWN:
             loop.over = Over.COLLECTION
     return call_unknown(m, args)
+
+
+def _likely(callee: v.Either, args: Args) -> list[v.Value]:
+    """Where a jit hangs on an option that cannot be told, going without is for debugging."""
+    options = [option for option in callee.options if not isinstance(option, v.Const)]
+    options = [option for option in options if _accepts(option, args)] or options
+    wrapped = [inner for o in options if type(o) is v.Jitted for inner in v.options(o.func)]
+    jitted = set(map(v.underlying, wrapped))
+    return [o for o in options if type(o) not in _PLAIN or v.underlying(o) not in jitted]
 
 
 def _accepts(callee: v.Value, args: Args) -> bool:

@@ -10,6 +10,7 @@ from jaxlint.analysis.graph import Kind, Over, Site
 from jaxlint.analysis.link import arrays, attributes, classes, crossings, expressions, loops
 from jaxlint.analysis.link.machine import Args, Machine, handles
 
+_STORES_IN_A_STATEMENT = 8
 _ADDING = frozenset({"append", "appendleft", "add", "insert"})
 _REMOVING = frozenset({"clear", "pop", "popleft", "popitem", "remove", "discard"})
 CHANGING_METHODS = frozenset({"append", "extend", "clear", "pop", "popleft"})
@@ -298,6 +299,8 @@ def set_item(m: Machine, node: s.Index, value: v.Value, site: Site) -> None:
         if not plain:
             drop(m, box)
         elif cell and (box.mapping or _is_blank(box)):
+            if _converts_entry(m, box, cell, value):
+                drop(m, box)
             _keep(m, box, value, site, label, cell)
         elif not m.dead:
             crossings.note_escape(m, box, value, site, label, keyed=True)
@@ -315,6 +318,15 @@ def set_item(m: Machine, node: s.Index, value: v.Value, site: Site) -> None:
                 # A loop over the keys replaces every value, as when it converts them.
                 box.entries, box.rest = {}, None
             put(box, key if box.mapping else None, value)
+
+
+def _converts_entry(m: Machine, box: v.Box, key: v.Cell, value: v.Value) -> bool:
+    """Whether something off the device replaces what this pass has just stored."""
+    recent = m.facts.stores[-_STORES_IN_A_STATEMENT:]
+    return any(
+        store.box is box and store.key is key and store.start.context is m.here.context
+        for store in recent
+    ) and not (m.here.conditional or m.dead or arrays.device_leaves(value))
 
 
 def _is_blank(box: v.Box) -> bool:

@@ -87,8 +87,7 @@ def note_escape(
     if bookkeeping or not (trace.compiles or appends):
         return
     if not _is_guessed(m, holder, trace, site, between):
-        box = holder if isinstance(holder, v.Box) else None
-        escape = Escape(site, here.context, here.activation, trace, label, box, read, depth <= 1)
+        escape = Escape(site, here.context, here.activation, trace, label, holder, read, depth <= 1)
         m.facts.escapes.append(escape)
         m.facts.overwritten.discard(place)
 

@@ -189,8 +189,10 @@ def _drawn(m: Machine, element: v.Value, loop: Context, counter: v.Cell) -> v.Va
 
 def iterable(m: Machine, value: v.Value, source: s.Expr | None = None) -> v.Iterable:
     """What iterating over `value` is like. `source` is how it was spelled."""
-    found = _iterable(m, value)
-    if found.over is Over.UNKNOWN and (name := _source_name(source)):
+    found, name = _iterable(m, value), _source_name(source)
+    if vocabulary.suggests_held_out_data(name):
+        found = replace(found, extent=found.extent._replace(held_out=True))
+    if found.over is Over.UNKNOWN and name:
         if vocabulary.suggests_collection(name):
             return replace(found, over=Over.COLLECTION)
         if vocabulary.suggests_data(name):

@@ -244,6 +244,8 @@ def _setattr(m: Machine, args: Args) -> v.Value:
         case (owner, v.Const(str(name)), value):
             assignments.set_attribute(m, owner, name, value, args.site, name)
             return v.NONE
+        case (v.Instance() as owner, _, _) if m.here.trace:
+            m.facts.swept.add(owner.cls)
     return calls.call_unknown(m, args)
 
 

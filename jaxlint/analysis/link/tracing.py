@@ -122,7 +122,7 @@ def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
             m.facts.wrappers[trace] = wrapper
         wrapper.traced = True
         inner = [
-            value if is_static else _traced_argument(m, wrapper, value, trace)
+            _static_argument(value) if is_static else _traced_argument(m, wrapper, value, trace)
             for (_, _, value), is_static in zip(labelled, static, strict=True)
         ]
         count = len(args.positional)
@@ -141,6 +141,11 @@ def _as_hashable(value: v.Value) -> v.Value:
         case v.Either((v.Scalar() as number, v.UNKNOWN)):
             return number
     return value
+
+
+def _static_argument(value: v.Value) -> v.Value:
+    """An array cannot be hashed, so what was taken for one is something else."""
+    return v.UNKNOWN if isinstance(value, v.Array) else value
 
 
 def _traced_argument(m: Machine, wrapper: v.Jitted, value: v.Value, trace: Context) -> v.Value:
