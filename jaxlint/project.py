@@ -24,7 +24,7 @@ _IMPORT = re.compile(
     r"from(?<!\w....)\s+([\w.]+)\s*import\s*(\([^)]*\)|(?:.*\\\n)*.*)"
     r"|import(?<!\w......)\s+((?:.*\\\n)*.*)"
 )
-_DOTTED_WITHOUT_ALIAS = re.compile(r"(\w+)\.[\w.]++(?!\s+as\b)")
+_DOTTED_WITHOUT_ALIAS = re.compile(r"(?<![\w.])(\w++)\.[\w.]++(?!\s+as\b)")
 """`import a.b` binds `a`, and so gives access to all that `a` holds."""
 _NEVER_READ = frozenset({"jax", "jaxlib", "numpy"})
 _INSTALLED = ("site-packages", "dist-packages")

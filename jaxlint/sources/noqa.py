@@ -8,6 +8,7 @@ import tokenize
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate
 
 _INLINE = re.compile(r"# noqa(?::\s?(?P<codes>(?:[A-Z]+\d+(?:[,\s]+)?)+))?", re.IGNORECASE)
 _WHOLE_FILE = re.compile(r"^\s*# flake8[:=]\s*noqa(?!:\s?[A-Z]+\d)", re.IGNORECASE | re.MULTILINE)
@@ -32,6 +33,10 @@ class Suppressions:
     @cached_property
     def _lines(self) -> list[str]:
         return self._text.split("\n")
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((len(line) + 1 for line in self._lines), initial=0))
 
     @cached_property
     def _joined(self) -> dict[int, tuple[int, int]]:
@@ -59,7 +64,7 @@ class Suppressions:
 
     def addition(self, line: int, codes: Sequence[str]) -> tuple[int, int, str]:
         """The offsets and the text that add codes to a line's `noqa`, or give it one."""
-        text, start = self._lines[line - 1], sum(len(one) + 1 for one in self._lines[: line - 1])
+        text, start = self._lines[line - 1], self._starts[line - 1]
         found = _INLINE.search(text)
         if found and found["codes"]:
             at = start + found.start("codes") + len(found["codes"].rstrip(", \t"))
