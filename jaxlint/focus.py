@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from jaxlint.analysis.limits import STRING_OR_COMMENT
 from jaxlint.analysis.link.program import Entries
 from jaxlint.project import Project
 
@@ -20,11 +21,9 @@ _WORTH_IT = 0.6
 _DEFINED = re.compile(r"(?m)^(?:(?:async +)?def +|class +|(?=\w+ *[:=]))(\w+)")
 _TAKEN = re.compile(r"(\w+)(?:\s+as\s+(\w+))?")
 _FUNCTION = re.compile(r"def +(\w+)")
-_TOP_LEVEL = re.compile(r"\n(?=[\w@])")
-_PROSE = re.compile(
-    r"""(?s)#[^\n]*|"{3}.*?"{3}|'{3}.*?'{3}|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
-)
-_FIELD = re.compile(r"\{[^{}\n]*\}")
+_TOP_LEVEL = re.compile(r"\n\f*(?=[\w@])")
+_NESTED_DEFINITION = re.compile(r"(?m)^ +(?:(?:async +)?def|class) +(\w+)")
+_FROM = re.compile(r"(?m)^ *from +[\w.]+ *import *(\([^)]*|[^;\n]*)")
 _BASES = re.compile(r"class +\w+\(([^)]*)")
 
 
@@ -131,6 +130,10 @@ class Focus:
                     offered.setdefault(other, set()).add(name)
             wave = []
             for path, names in sorted(offered.items()):
+                if "import *" in self._texts[path]:
+                    passed_on = {_Statement(path, name, name, True) for name in names} - seen
+                    seen |= passed_on
+                    wave += passed_on
                 present = names & self._words(path)
                 for one in self._statements(path) if present else ():
                     if one not in seen and _mentions(one.code, present):
@@ -146,13 +149,13 @@ class Focus:
         for part in _TOP_LEVEL.split(_code(self._texts[path])):
             if part.startswith("@"):
                 decorators += part + "\n"
-            elif part.startswith("from "):
-                # Another file may take the name from here.
-                taken = _TAKEN.findall(part.partition(" import")[2])
-                found += [_Statement(path, alias or name, name, True) for name, alias in taken]
-            elif not part.startswith("import "):
-                name = "".join(_DEFINED.findall(part)[:1])
-                found.append(_Statement(path, name, decorators + part))
+                continue
+            # Another file may take these names from here.
+            taken = _TAKEN.findall(" , ".join(_FROM.findall(part)))
+            found += [_Statement(path, alias or name, name, True) for name, alias in taken]
+            if ";" in part or not part.startswith(("from ", "import ")):
+                names = _DEFINED.findall(part)[:1] or _NESTED_DEFINITION.findall(part) or [""]
+                found += [_Statement(path, name, decorators + part) for name in names]
                 decorators = ""
         return found
 
@@ -167,11 +170,13 @@ def _code(text: str) -> str:
 
     def kept(found: re.Match[str]) -> str:
         prose = found.group()
-        if text.endswith("f", 0, found.start()) and prose[0] != "#":
-            return "".join(_FIELD.findall(prose))
-        return prose if prose[1:-1].replace(".", "").isidentifier() and prose[0] != "#" else ""
+        if prose[0] in "#\\":
+            return " "
+        if text[max(found.start() - 2, 0) : found.start()].lower().endswith(("f", "fr")):
+            return prose[prose.find("{") : prose.rfind("}") + 1].replace("\n", " ")
+        return prose if prose[1:-1].replace(".", "").isidentifier() else ""
 
-    return _PROSE.sub(kept, text)
+    return STRING_OR_COMMENT.sub(kept, text)
 
 
 def _mentions(code: str, names: set[str]) -> bool:

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from pathlib import Path
 
 from jaxlint.analysis import library
@@ -24,8 +25,9 @@ _IMPORT = re.compile(
     r"from(?<!\w....)\s+([\w.]+)\s*import\s*(\([^)]*\)|(?:.*\\\n)*.*)"
     r"|import(?<!\w......)\s+((?:.*\\\n)*.*)"
 )
-_DOTTED_WITHOUT_ALIAS = re.compile(r"(?<![\w.])(\w++)\.[\w.]++(?!\s+as\b)")
+_DOTTED_WITHOUT_ALIAS = re.compile(r"(?<![\w.])\w++\.[\w.]++(?!\s+as\b)")
 """`import a.b` binds `a`, and so gives access to all that `a` holds."""
+_DEEPEST_PACKAGE = 30
 _NEVER_READ = frozenset({"jax", "jaxlib", "numpy"})
 _INSTALLED = ("site-packages", "dist-packages")
 
@@ -163,7 +165,8 @@ class Project:
         if package:
             names = [package, *(f"{package}.{name}" for name in names)]
         else:
-            names += _DOTTED_WITHOUT_ALIAS.findall(modules)
+            for name in _DOTTED_WITHOUT_ALIAS.findall(modules):
+                names += accumulate(name.split(".")[:_DEEPEST_PACKAGE], "{}.{}".format)
         for name in names:
             location = self.resolve(path, name.lstrip("."), level)
             if location and (file := self.file_of(location)):

@@ -72,6 +72,7 @@ def test_a_named_file_of_a_large_project_gets_the_findings_of_the_whole(
     [
         ("print(ops.smooth(x))", True),
         ("print(f'got {ops.smooth(x)}')", True),
+        ("print(FR'got {ops.smooth({1: x}):{x}}')", True),
         ("print('#', ops.smooth(x), 'done')", True),
         ("print(getattr(ops, 'smooth')(x))", True),
         ("print('not smooth enough')", False),
@@ -116,5 +117,36 @@ def test_a_loop_in_the_base_of_a_user_is_found_through_a_renaming_module(
         "other.py": BYSTANDER,
     }
     write(project, files)
+    assert reported("--no-cache", "ops.py") == ["ops.py:3 JXL101"]
+    assert "other.py" not in entries()
+
+
+LOOP = "\ndef main():\n    while print():\n        {}(1)\n"
+WAYS = {
+    "a package on the way": {
+        "top/__init__.py": "",
+        "top/mid/__init__.py": "from ops import smooth\n",
+        "top/mid/low.py": "",
+        "use.py": "import top.mid.low" + LOOP.format("top.mid.smooth"),
+    },
+    "a guarded alias": {
+        "use.py": "try:\n    from ops import smooth as go\nexcept ImportError:\n    pass"
+        + LOOP.format("go")
+    },
+    "stars": {
+        "one.py": "from ops import *\n",
+        "use.py": "from one import *" + LOOP.format("smooth"),
+    },
+    "a guarded definition": {
+        "one.py": "import ops\nif ops:\n    def relay(x):\n        ops.smooth(x)\n",
+        "use.py": "import one" + LOOP.format("one.relay"),
+    },
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_user_is_found_however_it_takes_the_name(project, reported, entries, way):
+    files = {**WAYS[way], "ops.py": HELPER, "other.py": BYSTANDER * 9}
+    write(project, {**files, "use.py": f"{files['use.py']}{BYSTANDER}"})
     assert reported("--no-cache", "ops.py") == ["ops.py:3 JXL101"]
     assert "other.py" not in entries()

@@ -314,6 +314,9 @@ WRAPPED = [
 VARIANTS = [
     ("def inner(x):\n    return x\nstore[i] = jit(inner)\nstore[i](x * 2)", "leaks", "JXL101"),
     ("jit(sharded)(x)", "harmless", None),
+    ("kept.append(round(jitted(x), 3))", "leaks", "JXL111"),
+    ("kept.append(abs(jitted(x)))", "leaks", "JXL111"),
+    ("store[i] = jitted(x)\nstore[i] = store[i].tolist()", "harmless", None),
     ("jit(nn.Dense(2).apply)(weights, x)", "recompiles", "JXL101"),
     ("jit(lambda x: x * 2).lower(x).compile()", "recompiles", "JXL101"),
     ("eqx.filter_jit(layer)(x), eqx.filter_jit(layer.method)(x)", "harmless", None),

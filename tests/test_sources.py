@@ -113,3 +113,21 @@ def test_noqa_works_in_a_cell():
 def test_the_case_of_a_suffix_does_not_matter(project, reported):
     write(project, {"A.PY": FRESH_JIT, "N.IPYNB": notebook(FRESH_JIT)})
     assert reported() == ["A.PY:4 JXL101", "N.IPYNB:4 JXL101"]
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("\\\n\nimport jax\nwhile 1: jax.jit(lambda: 0)()\n", (4, 10)),
+        ("import jax\n\fwhile 1: jax.jit(lambda: 0)()\n", (2, 11)),
+        ("import jax\n\fwhile 1:\n\f  jax.jit(lambda: 0)()\n", (3, 4)),
+    ],
+)
+def test_layout_that_libcst_folds_away_moves_no_finding(project, text, place):
+    write(project, {"a.py": text})
+    assert [(f.code, f.line, f.column) for f in jaxlint.lint_paths(["."])] == [("JXL101", *place)]
+
+
+def test_an_open_string_of_escaped_quotes_is_a_syntax_error(project):
+    write(project, {"a.py": 'import jax\nx = "' + '\\"' * 300_000 + "\n"})
+    assert "unterminated string" in jaxlint.lint_paths(["."])[0].message

@@ -19,10 +19,11 @@ LONGEST_CHAIN = 2_000
 MOST_BLOCKS = 100
 TOO_DEEP = "the code is nested too deeply"
 
-_STRING_OR_COMMENT = re.compile(
+STRING_OR_COMMENT = re.compile(
     r"""(?s)#[^\n]*|'''(?:[^\\']++|\\.|'(?!''))*+'''|\"\"\"(?:[^\\"]++|\\.|"(?!""))*+\"\"\""""
-    r"""|'(?:[^\\'\n]++|\\.)*+'|"(?:[^\\"\n]++|\\.)*+"|\\\n"""
+    r"""|'(?:[^\\'\n]++|\\.)*+'?|"(?:[^\\"\n]++|\\.)*+"?|\\\n"""
 )
+"""An open quote matches too, or else the search would start again at each escaped one."""
 _BREAK = re.compile(r"[()\[\]{},;\n]")
 _LINK = re.compile(r"\*\*|//|<<|>>|[-+*/%@&|^~.$]|\b(?:and|or|not|if|lambda|await|for)\b")
 _BLOCK = re.compile(r"(?m)^([ \t]*)(elif|if|for|while|try|with|def|class|async|match|case)\b")
@@ -32,7 +33,7 @@ def check(text: str, strings_chain: bool = True) -> None:
     """libcst nests adjacent strings as it does operators, and CPython does not."""
     if len(text) > LARGEST_CODE:
         raise SourceError(f"it has over {LARGEST_CODE >> 20} MiB of code")
-    bare = _STRING_OR_COMMENT.sub(_blank, text) + "\n"
+    bare = STRING_OR_COMMENT.sub(_blank, text) + "\n"
     if not strings_chain:
         bare = bare.replace("$", "_")
     for start, end in _long_statements(bare):

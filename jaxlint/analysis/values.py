@@ -146,8 +146,10 @@ class Reads:
     """Who reads a place that may hold a tracer."""
 
     traced: set[Context] = field(default_factory=set)
+    escaped: Context | None = None
+    """The trace that last left a tracer there."""
     stale: bool = False
-    """Whether eager code reads the tracer, after its trace."""
+    """Whether the tracer is read after its trace."""
 
 
 class Use(Enum):

@@ -24,6 +24,7 @@ _WORKERS = frozenset({"thread", "worker", "actor", "device"})
 _EVALUATION = frozenset(
     {"error", "errors", "err", "errs", "rmse", "rmses", "mae", "nll", "nlls", "test", "eval"}
 )
+_HELD_OUT = frozenset({"test", "testloader", "eval", "val", "valid", "validation"})
 _RECORDINGS = frozenset(
     {"trajectory", "traj", "rollout", "frames", "seq", "snapshots", "predictions", "positions"}
 )
@@ -69,7 +70,7 @@ def suggests_evaluation(name: str) -> bool:
 
 
 def suggests_held_out_data(name: str) -> bool:
-    return not {"test", "testloader", "eval", "val", "valid", "validation"}.isdisjoint(words(name))
+    return not _HELD_OUT.isdisjoint(words(name)) and "train" not in words(name)
 
 
 def suggests_step(variable: str) -> bool:

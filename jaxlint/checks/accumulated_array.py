@@ -32,7 +32,7 @@ def check(program: Program) -> Iterator[Draft]:
         if all(leaf.place is Place.VIEW for leaf in store.leaves):
             what = "a NumPy view of a device array (on CPU, elsewhere a copy)"
         evaluates = loop.context in evaluations or vocabulary.suggests_evaluation(store.label)
-        evaluates |= loop.context.extent.held_out
+        evaluates |= _is_one_evaluation(program, store, loop)
         evaluates &= not _is_stepped_on(store, loop.context)
         if (evaluates and _uses(store.box)) or _is_dropped(program, store, loop.context):
             code, span = "JXL903", "each pass until the loop is over"
@@ -88,6 +88,14 @@ def _is_step_loop(loop: Context, store: Store) -> bool:
         is_output = any(leaf.role == "output" for leaf in store.leaves)
         return is_output or (vocabulary.suggests_metric(store.label) and loop.differentiates)
     return loop.over is Over.STEPS
+
+
+def _is_one_evaluation(program: Program, store: Store, loop: Reach) -> bool:
+    """Whether the loop goes over held-out data, and no other refills the same container."""
+    around = (reach.context for reach in program.loops_around(loop))
+    return loop.context.extent.held_out and not any(
+        outer is not loop.context and program.predates(store.box_born, outer) for outer in around
+    )
 
 
 def _is_stepped_on(store: Store, loop: Context) -> bool:

@@ -26,9 +26,8 @@ def _is_undone(program: Program, fact: Escape) -> bool:
     """Whether the same trace empties the place again, as it does a stack or a scratch pad."""
     if isinstance(fact.holder, Box):
         return any(fact.trace in program.ancestors(drop) for drop in fact.holder.drops)
-    if isinstance(fact.holder, Instance) and program.facts.swept.intersection(
-        fact.holder.cls.order
-    ):
+    classes = fact.holder.cls.order if isinstance(fact.holder, Instance) else ()
+    if program.facts.swept.intersection(classes):
         return True
     return (fact.activation, fact.label) in program.facts.overwritten
 

@@ -60,7 +60,9 @@ class Code(Tree):
         self._taken = set(re.findall(r"\w+", re.sub(r"(?m)^\s*#.*", "", text)))
 
     def at_span(self, span: Span) -> ast.AST:
-        return self.at(syntax.position_of(span, self.lines))
+        node = self.at(syntax.position_of(span, self.lines))
+        require(node is not self.module)
+        return node
 
     def _offset(self, line: int, column: int) -> int:
         return self._starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode())

@@ -122,10 +122,8 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
         value = owner.attributes[name]
         if owner.trace:
             return trees.as_tracer(m, value, owner.trace, inside_tree=True)
-        if m.here.trace:
-            crossings.reads(slot(owner, name)).traced.add(m.here.activation)
-        elif type(value) is v.Array and value.trace and m.eager and not owner.abstract:
-            crossings.reads(slot(owner, name)).stale = True
+        if m.here.trace or name in owner.slots:
+            crossings.note_read(m, slot(owner, name))
         if type(value) in _LOOSENED and _is_reassigned(m, owner.cls, name):
             return loosened(value, slot(owner, name).cell)
         return value

@@ -164,7 +164,10 @@ def _affordable(m: Machine, func: v.Func, args: Args) -> bool:
     if m.dead:
         return False
     is_helper = not here.in_driver and here.depth > 0
-    if (is_helper or here.in_library) and _WRAPPERS.isdisjoint(map(type, args.all)):
+    is_own_set_up = here.in_driver and here.depth == 0
+    if (is_helper or (here.in_library and not is_own_set_up)) and _WRAPPERS.isdisjoint(
+        map(type, args.all)
+    ):
         m.spent[func.node, here.mode, is_helper] += 1
         most = _CONTEXTS_PER_HELPER if is_helper else _CONTEXTS_IN_A_LIBRARY
         if m.spent[func.node, here.mode, is_helper] > most:

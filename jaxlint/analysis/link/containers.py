@@ -224,6 +224,8 @@ def copy(m: Machine, box: v.Box) -> v.Box:
 
 def _item(m: Machine, box: v.Box, key: v.Value) -> v.Value:
     constant = constant_key(key)
+    if box.reads and m.eager:
+        crossings.note_read(m, box)
     if constant is not None and constant in box.entries:
         found = box.entries[constant]
     elif box.mapping and constant is not None:

@@ -51,6 +51,15 @@ def reads(place: v.Slot | v.Box) -> v.Reads:
     return place.reads
 
 
+def note_read(m: Machine, place: v.Slot | v.Box) -> None:
+    """Record a read of a place, which may hold what a finished trace has left."""
+    read = reads(place)
+    if m.here.trace:
+        read.traced.add(m.here.activation)
+    if read.escaped and read.escaped.ended and not m.dead:
+        read.stale = True
+
+
 def note_escape(
     m: Machine,
     holder: v.Value | v.Frame,
@@ -62,9 +71,12 @@ def note_escape(
     """Record that a tracer is stored in something that was there before its trace."""
     here = m.here
     if here.trace is None:
+        if isinstance(holder, v.Instance) and (found := holder.slots.get(label.rpartition(".")[2])):
+            reads(found).escaped = None
         return
     place = (here.activation, label)
     read = _reads_of(holder, label, keyed)
+    read.escaped = None
     if _was_handed(m, value) and here.activation not in read.traced:
         m.facts.relays.add(place)
     if m.dead:
@@ -90,6 +102,7 @@ def note_escape(
         escape = Escape(site, here.context, here.activation, trace, label, holder, read, depth <= 1)
         m.facts.escapes.append(escape)
         m.facts.overwritten.discard(place)
+        read.escaped = None if isinstance(holder, v.Instance) and holder.abstract else trace
 
 
 def _reads_of(holder: v.Value | v.Frame, label: str, keyed: bool) -> v.Reads:

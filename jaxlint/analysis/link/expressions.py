@@ -103,7 +103,7 @@ def _call(m: Machine, node: s.Call) -> v.Value:
             args.keywords.update((str(key), item) for key, item in value.entries.items())
             args.open |= value.rest is not None
             if m.here.trace:
-                crossings.reads(value).traced.add(m.here.activation)
+                crossings.note_read(m, value)
         else:
             args.open = True
     return calls.call(m, callee, args)

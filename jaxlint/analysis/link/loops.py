@@ -126,7 +126,8 @@ def _loop(
         loop.over, loop.extent = _described(source, target) if source else (Over.STEPS, loop.extent)
         loop.counts = m.eager and _repeats(m.here.frame) and not _serves_a_test(m)
         loop.counts &= not (source and source.single) and not vocabulary.suggests_worker(loop.name)
-        m.here.in_driver |= loop.counts and loop.over is Over.STEPS
+        if loop.counts and loop.over is Over.STEPS:
+            m.here.in_driver, m.here.in_library = True, False
         counter.changes.append(loop)
         if source and target:
             element = _drawn(m, source.element, loop, counter)

@@ -117,7 +117,7 @@ class Position:
     in_driver: bool = False
     """Whether this is in a step loop, under a module's top level, or under a root that loops."""
     in_library: bool = False
-    """Whether the root is a method or a closure, and so no script's way in."""
+    """Whether the root is a method or a closure, and no step loop has been entered since."""
     doubtful: bool = False
     """Whether a choice that could not be told lies between here and the running function."""
     machine: Machine = field(init=False)

@@ -191,6 +191,13 @@ def _int(m: Machine, args: Args) -> v.Value:
     return first if isinstance(first, v.Const) and type(first.value) is int else v.Scalar()
 
 
+@_handles("round", "abs")
+def _elementwise(m: Machine, args: Args) -> v.Value:
+    if isinstance(args.first, v.Array):
+        return arrays.derived(m, args.first, args.first.place)
+    return calls.call_unknown(m, args)
+
+
 @_handles("str")
 def _str(m: Machine, args: Args) -> v.Value:
     return v.Scalar(args.first.cell if isinstance(args.first, v.Scalar) else None)
@@ -244,8 +251,9 @@ def _setattr(m: Machine, args: Args) -> v.Value:
         case (owner, v.Const(str(name)), value):
             assignments.set_attribute(m, owner, name, value, args.site, name)
             return v.NONE
-        case (v.Instance() as owner, _, _) if m.here.trace:
-            m.facts.swept.add(owner.cls)
+        case (v.Instance() as owner, _, v.Const() | v.Unknown() | v.Either()) if m.here.trace:
+            if m.outlives(owner, m.here.trace):
+                m.facts.swept.add(owner.cls)
     return calls.call_unknown(m, args)
 
 
