@@ -32,19 +32,22 @@ _METRICS = frozenset(
     {"loss", "losses", "metric", "metrics", "acc", "accs", "accuracy", "accuracies", "error"}
     | {"errors", "cost", "costs", "elbo", "elbos", "score", "scores", "stats", "logs", "history"}
 )
+_remembered = lru_cache(maxsize=1 << 14)
 
 
-@lru_cache(maxsize=4096)
+@_remembered
 def words(name: str) -> tuple[str, ...]:
     """The lower-case words in the last part of a dotted name."""
     last = name.replace("[...]", "").rpartition(".")[2]
     return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", last))
 
 
+@_remembered
 def suggests_data(name: str) -> bool:
     return not _DATA.isdisjoint(words(name)[-1:])
 
 
+@_remembered
 def suggests_collection(name: str) -> bool:
     found = words(name)
     return not _COLLECTIONS.isdisjoint(found[-2:] if found[-1:] == ("list",) else found[-1:])
@@ -55,12 +58,14 @@ def suggests_structure(count: str) -> bool:
     return suggests_collection(count) or not _SIZES.isdisjoint(words(count)[-1:])
 
 
+@_remembered
 def suggests_size(variable: str) -> bool:
     """As `width`, `window_size` and `num_envs` do."""
     found = words(variable)
     return not _EXTENTS.isdisjoint(found[-1:]) or (len(found) > 1 and found[0] in ("n", "num"))
 
 
+@_remembered
 def suggests_worker(variable: str) -> bool:
     return not _WORKERS.isdisjoint([w for w in words(variable) if w not in ("id", "idx")][-1:])
 
@@ -69,14 +74,17 @@ def suggests_evaluation(name: str) -> bool:
     return not _EVALUATION.isdisjoint(words(name))
 
 
+@_remembered
 def suggests_held_out_data(name: str) -> bool:
     return not _HELD_OUT.isdisjoint(words(name)) and "train" not in words(name)
 
 
+@_remembered
 def suggests_step(variable: str) -> bool:
     return not {"batch", "minibatch", "step", "epoch"}.isdisjoint(words(variable)[-1:])
 
 
+@_remembered
 def suggests_epoch(name: str) -> bool:
     return not {"epoch", "epochs"}.isdisjoint(words(name)) and "per" not in words(name)
 
@@ -97,7 +105,7 @@ def suggests_recording(name: str) -> bool:
     return not _RECORDINGS.isdisjoint(words(name))
 
 
-@lru_cache(maxsize=4096)
+@_remembered
 def suggests_tracing(name: str) -> bool:
     return not {"jit", "pjit", "pmap", "scan", "cond", "loop", "vmap", "grad"}.isdisjoint(
         words(name)
@@ -108,10 +116,12 @@ def suggests_cache(name: str) -> bool:
     return any(word.startswith(("cache", "memo")) for word in words(name))
 
 
+@_remembered
 def is_test(name: str) -> bool:
     return words(name)[:1] == ("test",)
 
 
+@_remembered
 def is_test_file(path: str) -> bool:
     folder, name = os.path.split(path)
     is_named = name.startswith(("test_", "conftest.")) or name.endswith("_test.py")
