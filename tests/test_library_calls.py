@@ -29,6 +29,11 @@ hmc = infer.HMC(model, num_steps=1, trajectory_length=None, adapt_step_size=Fals
 MCMC = "infer.MCMC(hmc, num_warmup=1, num_samples=1{})"
 SEARCH = "tx.update(x, state, x, value=1.0, grad=x, value_fn=bowl)"
 UPDATE = "tx.update(x, state, x)"
+STATE = """\
+import optax
+from flax.training.train_state import TrainState
+state = TrainState.create(apply_fn=None, params=[x], tx={})
+"""
 SOLVERS = {
     "GradientDescent": ("bowl", "x"),
     "ProjectedGradient": ("bowl, jaxopt.projection.projection_non_negative", "x"),
@@ -77,6 +82,11 @@ COMPILING = [
     optimiser("apply_if_finite", "optax.sgd(0.1), 2", UPDATE),
     optimiser("conditionally_transform", "optax.sgd(0.1), lambda n: n > 0", UPDATE),
     optimiser("chain", "optax.clip(1.0), optax.apply_if_finite(optax.sgd(0.1), 2)", UPDATE),
+    (
+        "optax.MultiSteps().update",
+        STATE.format("optax.MultiSteps(optax.sgd(0.1), 2)"),
+        "state = state.apply_gradients(grads=[x])",
+    ),
     ("optax.power_iteration", "import optax", "optax.power_iteration(jnp.eye(2))"),
     (
         "optax.matrix_inverse_pth_root",
@@ -130,6 +140,19 @@ HARMLESS = [
     ("odeint", ODE, "odeint(double, x, times)"),
     ("lobpcg_standard", LOBPCG, "lobpcg_standard(double, tall, m=2)"),
     optimiser("chain", "optax.clip(1.0), optax.adam(0.1)", UPDATE),
+    ("TrainState", STATE.format("optax.adam(0.1)"), "state = state.apply_gradients(grads=[x])"),
+    (
+        "update replaced with its jit",
+        optimiser("MultiSteps", "optax.sgd(0.1), 2", UPDATE)[1]
+        + "\ntx.update = jax.jit(tx.update)",
+        UPDATE,
+    ),
+    ("one prediction", NUMPYRO, "infer.Predictive(model, num_samples=1)(key)"),
+    (
+        "jaxopt unrolled",
+        "import jaxopt\nsolver = jaxopt.GradientDescent(bowl, maxiter=2, unroll=True)",
+        "solver.run(x)",
+    ),
     ("SVI.update", NUMPYRO + "s = svi.init(key)", "svi.update(s)"),
     ("MCMC.run", f"{NUMPYRO}mcmc = {MCMC.format('')}", "mcmc.run(key)"),
     ("Predictive", NUMPYRO, "infer.Predictive(model, num_samples=2, parallel=True)(key)"),

@@ -261,8 +261,71 @@ def test_jax_does(body, outcome, codes):
 
 VARIANT_SETUP = f"""\
 {SETUP}
+import copy
+import dataclasses
+import math
+
+from jax.tree_util import register_dataclass, register_pytree_node, register_pytree_node_class
+
+
+@partial(register_dataclass, data_fields=["value"], meta_fields=["step"])
+@dataclasses.dataclass
+class Listed:
+    value: float
+    step: int
+
+
+@register_pytree_node_class
+class Flattened:
+    def __init__(self, value, step):
+        self.value, self.step = value, step
+
+    def tree_flatten(self):
+        return (self.value,), self.step
+
+    @classmethod
+    def tree_unflatten(cls, step, children):
+        return cls(*children, step)
+
+
+class Registered:
+    def __init__(self, value, step):
+        self.value, self.step = value, step
+
+
+register_pytree_node(Registered, lambda r: ([r.value], r.step), lambda s, c: Registered(*c, s))
+
+
+def extended(array, more):
+    return jnp.concatenate((array, more))
+
+
+def with_own_cache(n):
+    @functools.cache
+    def row(k):
+        return x * k
+
+    return row(n)
+
+
+def keep_concrete(x):
+    if not isinstance(x, jax.core.Tracer):
+        kept.append(x)
+    return x.sum()
+
+
+def keep_in_copies(x):
+    copy.copy(thing).held = x
+    copy.deepcopy(nested)["rows"].append(x)
+    return x.sum()
+
 
 class Table:
+    @property
+    @functools.cache
+    def whole(self):
+        return x * 2
+
     def add(self, n, x):
         return x + n
 
@@ -291,7 +354,9 @@ def everything(x):
     return x
 
 
-table, store = Table(), {{}}
+table, store, nested = Table(), {{}}, {{"rows": [], "grown": jnp.ones((1, 5))}}
+rate, sign, wide, unset = 1.0, 1, jnp.ones((1, 7)), None
+state = TrainState.create(apply_fn=f, params={{}}, tx=tx)
 sharded = shard_map(f, mesh=mesh, in_specs=P(), out_specs=P())
 """
 # Each control-flow call, with a def's parameters and result, a partial and a method that suit it.
@@ -332,6 +397,40 @@ VARIANTS = [
     ("store[i + 9] = jitted(x)", "leaks", "JXL111"),
     ("store.setdefault('loss', []).append(jitted(x))", "leaks", "JXL111"),
     ("table.row(i)", "leaks", "JXL113"),
+    ("Table().whole", "leaks", "JXL113"),
+    ("with_own_cache(i)", "harmless", None),
+    ("for k in range(4):\n    cached_jit(k), cached_array(k)", "harmless", None),
+    ("for k in range(1, 6):\n    static(x, k), long[:k]", "harmless", None),
+    ("for k in range(4):\n    static(x, 4 * i + k + 99)", "leaks", "JXL103"),
+    ("rate = max(0.01, rate * 0.99)\nstatic(x, rate)", "leaks", "JXL103"),
+    ("static(x, min(1, i / 500))", "leaks", "JXL103"),
+    ("static(x, 0.5 * (1 + math.cos(i / len(str(x)) / x.size)))", "leaks", "JXL103"),
+    ("static(x, np.exp(-i))", "leaks", "JXL103"),
+    ("sign *= -1\nstatic(x, sign), static(x, (-1) ** i), static(x, min(i, 2))", "harmless", None),
+    ("filtered(np.exp(-i), x)", "harmless", None),
+    ("for t in np.linspace(i, 99, 20):\n    filtered(2 * t, x)", "harmless", None),
+    ("filtered(float(np.exp(-i)), x)", "leaks", "JXL103"),
+    ("takes_tree(state.replace(tx=optax.sgd(0.1)))", "leaks", "JXL103"),
+    ("takes_tree(state.replace(tx=tx))", "harmless", None),
+    *(
+        row
+        for tree in ("Listed", "Flattened", "Registered")
+        for row in [
+            (f"takes_tree({tree}(1, i))", "leaks", "JXL103"),
+            (f"takes_tree({tree}(i, 0))", "harmless", None),
+        ]
+    ),
+    ("takes_tree(dataclasses.replace(Listed(1, 0), step=-i))", "leaks", "JXL103"),
+    ("static(x, copy.copy(thing))", "leaks", "JXL103"),
+    ("wide = extended(wide, jnp.ones((1, 7)))", "leaks", "JXL105"),
+    ("extended(x, x)", "harmless", None),
+    ("nested['grown'] = jnp.vstack([nested['grown'], jnp.ones(5)])", "leaks", "JXL105"),
+    ("nested['tail'] = x\nnested['tail'] = jnp.append(nested['tail'], x)", "harmless", None),
+    ("thing.tail = x\nthing.tail = jnp.append(thing.tail, x)", "harmless", None),
+    ("unset = long if unset is None else jnp.concatenate([unset, long])", "leaks", "JXL105"),
+    ("if i == 1:\n    late = x\nelse:\n    late = jnp.hstack([late, long])", "leaks", "JXL105"),
+    ("start = 8 * i\nend = min(start + 8, 999)\njnp.zeros(end - start)", "harmless", None),
+    ("grad(keep_concrete)(x * 2), grad(keep_in_copies)(x * 2)", "harmless", None),
 ]
 # Every kind of new function in every call that takes one. `pytest -m slow` runs these.
 COMBINATIONS = [

@@ -67,6 +67,8 @@ class Compiles:
     function: Arg | None = None
     never_with: str = ""
     """An option that, when set, keeps it from compiling."""
+    never_for_one: str = ""
+    """A count that, when 1, keeps it from compiling."""
     always_without: str = ""
     """An option that, when false, makes it compile each time."""
 
@@ -97,6 +99,7 @@ class Plain(Enum):
     TO_HOST = auto()
     TO_DEVICE = auto()
     IDENTITY = auto()
+    COPIES = auto()
     FIRST_LEAF = auto()
     """Gives a tree like its first argument, with other shapes."""
     TREE_MAP = auto()
@@ -112,6 +115,7 @@ class Plain(Enum):
     OPTIMISER = auto()
     """Makes a tuple of new closures, so that no two results are equal."""
     BREAKPOINT = auto()
+    TRACER = auto()
     ONLY_TRACED = auto()
     """Only works under a transform, which shows that its caller is traced."""
     ONLY_EAGER = auto()

@@ -87,6 +87,7 @@ class CacheEntry:
     """An unbounded cache stores something that holds device memory."""
 
     cache: Cached
+    cache_born: int
     start: Reach
     name: str
     novelties: list[Novelty]

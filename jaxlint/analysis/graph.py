@@ -16,6 +16,7 @@ from typing import NamedTuple
 from jaxlint.analysis.summary import CONSTRUCTORS, Function
 
 _FAR = 4
+_FEW_PASSES = 8
 _LONG_RUN = 50_000
 
 
@@ -72,6 +73,10 @@ class Extent(NamedTuple):
     @property
     def is_unrolled(self) -> bool:
         return self.structural or self.passes in (2, 3)
+
+    @property
+    def is_short(self) -> bool:
+        return self.passes is not None and self.passes <= _FEW_PASSES
 
 
 UNKNOWN_EXTENT = Extent()
@@ -137,6 +142,11 @@ class Context:
     @property
     def takes_steps(self) -> bool:
         return self.over is Over.STEPS or (self.over is Over.UNKNOWN and self.differentiates)
+
+    @property
+    def cycles(self) -> bool:
+        """Whether a short loop is run again and again, so that its counter has few values."""
+        return self.extent.is_short and any(edge.caller.repeated for edge in self.edges)
 
     @property
     def is_module(self) -> bool:

@@ -105,6 +105,7 @@ _ENTRIES: dict[str, Behaviour] = {
     "optax.GradientTransformation{,ExtraArgs}": Traces(),
     "{jax.tree_util,equinox}.Partial": Plain.PYTREE_PARTIAL,
     "jax.debug.breakpoint": Plain.BREAKPOINT,
+    "jax.{core,_src.core}.Tracer": Plain.TRACER,
     "jax.ensure_compile_time_eval": Plain.COMPUTES_AT_ONCE,
     "jax.disable_jit": Plain.DISABLES_JIT,
     "jax.lax.{psum,pmean,pmax,pmin,all_gather,ppermute,axis_index}": Plain.ONLY_TRACED,
@@ -138,7 +139,10 @@ _ENTRIES: dict[str, Behaviour] = {
     "{jax.numpy,numpy}.{exp,log,log10,log1p,sqrt,square,abs,sin,cos,tanh,clip,negative,round}": (
         Plain.ELEMENTWISE
     ),
-    "jax.{nn.relu,nn.sigmoid,nn.softmax,nn.log_softmax,lax.stop_gradient}": Plain.ELEMENTWISE,
+    "{jax.nn,flax.linen,flax.nnx}.{relu,gelu,silu,tanh,sigmoid,softmax,log_softmax}": (
+        Plain.ELEMENTWISE
+    ),
+    "jax.lax.stop_gradient": Plain.ELEMENTWISE,
     "{jax.numpy,numpy}.{stack,column_stack,dstack}": Plain.STACKS,
     "{jax.numpy,numpy}.{concatenate,concat,vstack,hstack,append}": Plain.CONCATENATES,
     "{jax.numpy,numpy}.{array,asarray,float32,float64,int32}": Plain.CONVERTS,
@@ -150,7 +154,8 @@ _ENTRIES: dict[str, Behaviour] = {
     ),
     "jax.device_get": Plain.TO_HOST,
     "jax.device_put": Plain.TO_DEVICE,
-    "{jax.block_until_ready,flax.core.freeze,flax.core.unfreeze}": Plain.IDENTITY,
+    "{jax.block_until_ready,flax.core.freeze}": Plain.IDENTITY,
+    "{copy.deepcopy,flax.core.unfreeze,flax.core.frozen_dict.unfreeze}": Plain.COPIES,
     "flax.jax_utils.{replicate,unreplicate}": Plain.FIRST_LEAF,
     "{optax,equinox}.apply_updates": Plain.FIRST_LEAF,
     "jax.tree.map": Plain.TREE_MAP,
@@ -175,7 +180,7 @@ _ENTRIES: dict[str, Behaviour] = {
     "jax.{device_count,local_device_count,process_count}": Plain.DEVICE_COUNT,
     # Classes.
     "{typing.NamedTuple,flax.struct.PyTreeNode,flax.struct.dataclass,chex.dataclass}": _RECORD,
-    "jax.tree_util.{register_pytree_node_class,register_dataclass}": Trait.PYTREE,
+    "jax.tree_util.register_{pytree_node,pytree_node_class,dataclass}": Trait.PYTREE,
     "equinox.Module": _RECORD | Trait.NETWORK | Trait.MANAGED,
     "flax.linen.Module": (
         Trait.RECORD | Trait.BY_VALUE | Trait.NETWORK | Trait.LINEN | Trait.MANAGED
@@ -206,11 +211,13 @@ _ENTRIES: dict[str, Behaviour] = {
     "optax.{power_iteration,matrix_inverse_pth_root}": Compiles(),
     "numpyro.infer.SVI().{run,stable_update}": Compiles(),
     "numpyro.infer.MCMC().{run,warmup}": Compiles("new object", always_without="progress_bar"),
-    "numpyro.infer.{Predictive(),log_likelihood}": Compiles(never_with="parallel"),
+    "numpyro.infer.{Predictive(),log_likelihood}": Compiles(
+        never_with="parallel", never_for_one="num_samples"
+    ),
     "diffrax.diffeqsolve": Compiles("new function", Arg(0, "terms")),
     "blackjax.{nuts,hmc}().step": Compiles(),
     "blackjax.{window_adaptation().run,util.run_inference_algorithm}": Compiles(),
-    f"jaxopt.{{{_SOLVERS}}}().run": Compiles(),
+    f"jaxopt.{{{_SOLVERS}}}().run": Compiles(never_with="unroll"),
     f"jaxopt.{{{_SOLVERS}}}().update": Compiles("new object"),
 }
 
@@ -239,6 +246,7 @@ PRESERVING_METHODS = frozenset(
     {"astype", "copy", "block_until_ready", "replace", "_replace", "apply_gradients", "unfreeze"}
 )
 ARRAY_METHODS = REDUCING_METHODS | RESHAPING_METHODS | PRESERVING_METHODS | {"numpy", "cpu"}
+OPTIMISING_METHODS = frozenset({"apply_gradients", "update"})
 PRETRAINED_METHODS = frozenset({"from_pretrained"})
 NETWORK_NAMESPACES = {
     "flax.linen.": "flax.linen.Module",

@@ -20,6 +20,7 @@ from jaxlint.analysis.summary import Expr, Function
 Role = Literal["state", "output"]
 NEVER = 1 << 62
 _MOST_OPTIONS = 8
+_LARGEST_TUPLE = 512
 
 
 @dataclass(slots=True, eq=False)
@@ -70,6 +71,17 @@ class Scalar(Value):
     item_of: Context | None = None
     period: float | None = None
     """For `step % n`, and a test of that: `n`."""
+    fractional: bool = False
+    numpy: bool = False
+    """Whether it is one of NumPy's scalars, which Equinox takes for arrays."""
+
+
+def is_fractional(value: Value) -> bool:
+    return (
+        value.fractional
+        if type(value) is Scalar
+        else type(value) is Const and type(value.value) is float
+    )
 
 
 class Place(IntEnum):
@@ -139,6 +151,25 @@ _ARRAY_FIELDS = attrgetter(*Array.__match_args__)
 @dataclass(slots=True, eq=False)
 class Tuple(Value):
     items: tuple[Value, ...]
+    size: int = field(init=False)
+    """How many values a walk over it meets."""
+
+    def __post_init__(self) -> None:
+        # `a = (a, a)` doubles the work of every walk, so a large tuple forgets those in it.
+        self.size = _size(self.items)
+        if self.size > _LARGEST_TUPLE:
+            self.items = tuple(UNKNOWN if type(x) in (Tuple, Either) else x for x in self.items)
+            self.size = _size(self.items)
+
+
+def _size(values: tuple[Value, ...]) -> int:
+    count = 1
+    for value in values:
+        if type(value) is Tuple:
+            count += value.size
+        else:
+            count += _size(value.options) if type(value) is Either else 1
+    return count
 
 
 @dataclass(slots=True, eq=False)
@@ -282,6 +313,10 @@ class Class(Value):
     foreign: tuple[Value, ...] = ()
     """Base classes and decorators whose source is not in sight."""
     prototype: Instance | None = None
+    static_fields: frozenset[object] = frozenset()
+    """As its registration as a pytree lists them."""
+    flatten: Value | None = None
+    """The function that it is registered with, which gives the children and the static rest."""
 
 
 @dataclass(slots=True, eq=False)
@@ -334,6 +369,8 @@ class External(Value):
     keywords: dict[str, Value] = field(default_factory=dict)
     owner: External | None = None
     site: Site | None = None
+    replaced: dict[str, Value] | None = None
+    """The attributes that the project has set on it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -423,7 +460,7 @@ def likeness(value: Value) -> object:
     if type(value) is Array:
         return (value.trace is None, _ARRAY_TRAITS(value))
     if type(value) is Scalar:
-        return ("scalar", value.cell, value.item_of, value.period)
+        return ("scalar", value.cell, value.item_of, value.period, value.numpy)
     if type(value) is Tuple:
         return ("tuple", *map(_shallow, value.items))
     if type(value) is Either:

@@ -118,9 +118,8 @@ class Program:
         """The loops on each pass of which something in a cache key is new."""
         for novelty in novelties:
             if novelty.cell:
-                loops = (
-                    r for r in self.loops_around(start) if self.changes(novelty.cell, r.context)
-                )
+                around = (r for r in self.loops_around(start) if not r.context.cycles)
+                loops = (r for r in around if self.changes(novelty.cell, r.context))
             else:
                 loops = (r for r in self.loops_around(birthplace(start, novelty.born)))
             for reach in loops:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from jaxlint.analysis.facts import CacheEntry, Novelty
+from jaxlint.analysis.graph import Reach
 from jaxlint.checks.base import Draft, Program
 
 
 def check(program: Program) -> Iterator[Draft]:
     for fact in program.facts.cache_entries:
         site = fact.cache.site
-        found = program.nearest(site, program.renewals(fact.start, fact.novelties))
+        renewals = program.renewals(fact.start, fact.novelties)
+        found = program.nearest(site, (r for r in renewals if _fills(program, fact, *r)))
         if found and not fact.cache.bounded:
             loop, novelty = found
             message = (
@@ -16,3 +19,10 @@ def check(program: Program) -> Iterator[Draft]:
                 f"keeps {fact.holds} for ever; give it a maxsize, or keep the result on its owner"
             )
             yield program.repeated("JXL113", site, message, "cache", fact.start, loop)
+
+
+def _fills(program: Program, fact: CacheEntry, reach: Reach, novelty: Novelty) -> bool:
+    """A cache that each pass makes anew holds little, as does a factory of a few jits."""
+    loop = reach.context
+    is_factory = fact.holds == "a jitted function" and novelty.cell and loop.extent.is_short
+    return program.predates(fact.cache_born, loop) and not is_factory

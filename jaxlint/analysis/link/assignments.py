@@ -11,7 +11,9 @@ from jaxlint.analysis.link import (
     containers,
     crossings,
     expressions,
+    growth,
     loops,
+    numbers,
     operators,
 )
 from jaxlint.analysis.link.machine import Machine, handles, slot
@@ -28,10 +30,8 @@ def run_assign(m: Machine, node: s.Assign) -> None:
     value = expressions.evaluate(m, node.value) if node.value else v.UNKNOWN
     if node.annotation and isinstance(value, v.Unknown):
         value = classes.annotated(m, node.annotation, frame) or value
-    if node.carried and isinstance(value, v.Scalar) and _toggles(node.value):
+    if node.carried and isinstance(value, v.Scalar) and numbers.toggles(node.value):
         value = v.Scalar()
-    if node.carried and isinstance(node.value, s.Call):
-        operators.note_growth(m, node, value)
     carried = node.carried and frozenset(n for n in node.carried if _may_be_state(m, n))
     site = m.site(node.at)
     for target in node.targets:
@@ -47,14 +47,6 @@ def _may_be_state(m: Machine, name: str) -> bool:
     return not (isinstance(value, v.Array) and value.role is None and value.born > context.started)
 
 
-def _toggles(expr: s.Expr | None) -> bool:
-    """Whether it is `1 - x` or `-x`, which assigned to `x` gives two values in turn."""
-    match expr:
-        case s.Operation("Subtract", (s.Constant(), s.Name())) | s.Operation("Minus", (s.Name(),)):
-            return True
-    return False
-
-
 @handles(s.Update)
 def run_update(m: Machine, node: s.Update) -> None:
     current, value = expressions.evaluate(m, node.target), expressions.evaluate(m, node.value)
@@ -65,7 +57,12 @@ def run_update(m: Machine, node: s.Update) -> None:
             containers.extend(m, box, value, site, s.spell(node.target))
         if boxes:
             return
-    assign(m, node.target, operators.combine(m, node.operator, [current, value], site), site)
+    result = operators.combine(m, node.operator, [current, value], site)
+    if isinstance(result, v.Scalar) and numbers.toggles(
+        s.Operation(node.operator, (node.target, node.value))
+    ):
+        result = v.Scalar()
+    assign(m, node.target, result, site)
 
 
 def assign(
@@ -74,6 +71,8 @@ def assign(
     if isinstance(target, (s.Index, s.Attribute)) and m.here.context.kind is Kind.ONCE:
         # What a hand-written cache stores is what it gives out from then on.
         m.lasting.update(part.born for part in v.options(value) if part.born != v.NEVER)
+    if m.joined and type(value) not in v.INERT:
+        growth.note_assignment(m, target, value)
     if carried and not isinstance(target, s.Display):
         value = _in_role(value, "state" if s.dotted(target) in carried else "output")
     if type(target) is s.Name:
@@ -158,6 +157,7 @@ def set_attribute(
     if isinstance(holder, v.Instance):
         before = holder.attributes.get(name)
         _let_go(m, before, value)
+        growth.note_store(m, holder, name, value)
         if holder.trace is None and Trait.MANAGED not in holder.cls.traits:
             _store(m, holder, name, value, site, label)
         if not m.dead or before is None:
@@ -169,6 +169,8 @@ def set_attribute(
     elif isinstance(holder, v.Unknown) and holder.members is not None and not m.dead:
         _let_go(m, holder.members.get(name), value)
         holder.members[name] = value
+    elif isinstance(holder, v.External) and holder.born and isinstance(value, v.Jitted):
+        holder.replaced = {**(holder.replaced or {}), name: value}
     else:
         containers.note_use(m, value, v.Use.RETURNED)
 
@@ -214,9 +216,8 @@ def _let_go(m: Machine, before: v.Value | None, after: v.Value | None = None) ->
     for old in v.options(before) if before else ():
         if isinstance(old, v.Box) and old not in kept:
             containers.drop(m, old)
-        elif isinstance(old, v.Array) and old.resize and old.resize.grows:
-            if not (isinstance(after, v.Array) and after.resize):
-                old.resize.cell.reset()
+        elif isinstance(old, v.Array):
+            growth.note_replacement(old, after)
         elif (
             isinstance(old, v.Scalar) and old.cell and old.cell.born and isinstance(after, v.Const)
         ):

@@ -67,6 +67,8 @@ def get(m: Machine, owner: v.Value, name: str, at: int = 0) -> v.Value:
 def _of_external(m: Machine, owner: v.External, name: str) -> v.Value:
     if len(owner.path) > _LONGEST_PATH:
         return v.UNKNOWN
+    if owner.replaced and name in owner.replaced:
+        return owner.replaced[name]
     if name in _LINEN_METHODS and Trait.LINEN in classes.network_traits(m, owner):
         return v.Member(owner, name, born=m.tick())
     path = f"{owner.path}.{name}"
@@ -228,7 +230,7 @@ def on_class(
     if func.binds != "property":
         return v.Bound(member, receiver, born=m.tick())
     args = Args(m.site(at), (receiver,))
-    if not func.cached or not isinstance(receiver, v.Instance):
+    if not func.cached or isinstance(member, v.Cached) or not isinstance(receiver, v.Instance):
         return calls.call(m, member, args)
     with m.inside(Kind.ONCE):
         value = receiver.attributes[name] = calls.call(m, member, args)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxlint.analysis import library
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
-from jaxlint.analysis.behaviours import Plain, Trait
+from jaxlint.analysis.behaviours import Arg, Plain, Trait
 from jaxlint.analysis.graph import Over
 from jaxlint.analysis.link import (
     assignments,
@@ -32,8 +32,8 @@ def run_class(m: Machine, node: s.ClassDef) -> None:
     )
     cls = v.Class(node.name, bases, m.here.frame.path, born=m.tick())
     _inherit(m, cls)
-    for decorator in node.decorators:
-        applied = expressions.evaluate(m, decorator.value)
+    decorators = [expressions.evaluate(m, decorator.value) for decorator in node.decorators]
+    for applied in decorators:
         cls.traits |= (traits := _traits(m, applied))
         # A decorator that is not known may add anything, `__eq__` included.
         cls.foreign += () if traits else (v.UNKNOWN,)
@@ -48,7 +48,22 @@ def run_class(m: Machine, node: s.ClassDef) -> None:
             m.methods.setdefault(name, set()).add(frame.path if is_plain else None)
             for base in cls.order[1:]:
                 base.overridden[name] = None
+    for applied in decorators:
+        if Trait.PYTREE in _traits(m, applied):
+            options = applied.keywords if isinstance(applied, (v.Partial, v.External)) else {}
+            register(m, cls, Args(m.site(0), (cls,), options))
     assignments.assign(m, s.Name(0, node.name), cls, m.site(0))
+
+
+def register(m: Machine, cls: v.Class, args: Args) -> None:
+    """Note which parts of a class are static, from the call that makes a pytree of it."""
+    listed = containers.sequence(args.get(Arg(2, "meta_fields")) or v.UNKNOWN) or ()
+    cls.static_fields |= frozenset(map(containers.constant_key, listed))
+    flatten = args.get(Arg(1, "flatten_func")) or attributes.on_class(
+        m, None, cls.order, "tree_flatten"
+    )
+    if isinstance(flatten, v.Func):
+        cls.flatten = flatten
 
 
 def _inherit(m: Machine, cls: v.Class) -> None:

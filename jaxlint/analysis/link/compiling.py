@@ -6,7 +6,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Compiles, Control
 from jaxlint.analysis.facts import Compile, Novelty
 from jaxlint.analysis.graph import Over
-from jaxlint.analysis.link import arrays, calls, containers, keys, tracing
+from jaxlint.analysis.link import arrays, attributes, calls, containers, keys, tracing
 from jaxlint.analysis.link.machine import Args, Machine
 
 
@@ -62,12 +62,24 @@ def library_call(m: Machine, callee: v.External, behaviour: Compiles, args: Args
     return m.unknown()
 
 
+def step_optimiser(m: Machine, state: v.Array, args: Args) -> None:
+    """A training state's update is that of the optimiser within it."""
+    for held in state.statics:
+        update = attributes.get(m, held, "update") if isinstance(held, v.External) else None
+        if isinstance(update, v.External) and isinstance(
+            does := m.behaviour(update.path), Compiles
+        ):
+            library_call(m, update, does, args.instead())
+
+
 def _library_novelties(
     m: Machine, callee: v.External, behaviour: Compiles, args: Args
 ) -> list[Novelty]:
     owner = callee.owner or callee
     options = {**owner.keywords, **args.keywords}
     if behaviour.never_with in options and not _is_false(options[behaviour.never_with]):
+        return []
+    if containers.constant_key(options.get(behaviour.never_for_one, v.UNKNOWN)) == 1:
         return []
     if (
         behaviour.when == "always"

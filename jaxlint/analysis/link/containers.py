@@ -7,7 +7,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Trait
 from jaxlint.analysis.facts import Form, Store
 from jaxlint.analysis.graph import Kind, Over, Site
-from jaxlint.analysis.link import arrays, attributes, classes, crossings, expressions, loops
+from jaxlint.analysis.link import arrays, attributes, classes, crossings, expressions, growth, loops
 from jaxlint.analysis.link.machine import Args, Machine, handles
 
 _STORES_IN_A_STATEMENT = 8
@@ -195,6 +195,7 @@ def call_method(m: Machine, box: v.Box, name: str, args: Args) -> v.Value:
             put(box, key, default)
         return _item(m, box, args.first)
     elif name == "update" and box.mapping:
+        crossings.note_escape(m, box, v.Tuple(args.all), args.site, label, keyed=True)
         for value in args.positional:
             if isinstance(value, v.Box) and value.key and value.rest:
                 _keep(m, box, value.rest, args.site, label, value.key)
@@ -316,6 +317,8 @@ def set_item(m: Machine, node: s.Index, value: v.Value, site: Site) -> None:
             ):
                 if isinstance(old, v.Box) and isinstance(value, v.Box):
                     drop(m, old)
+                growth.note_replacement(old, value)
+            growth.note_store(m, box, key, value)
             if key is None and box.mapping and m.here.context.over is Over.COLLECTION:
                 # A loop over the keys replaces every value, as when it converts them.
                 box.entries, box.rest = {}, None

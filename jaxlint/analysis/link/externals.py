@@ -24,8 +24,10 @@ from jaxlint.analysis.link import (
     compiling,
     containers,
     crossings,
+    growth,
     loops,
     methods,
+    numbers,
     stdlib,
     tracing,
     trees,
@@ -74,8 +76,13 @@ def call(m: Machine, callee: v.External, args: Args) -> v.Value:
             return result
         case Trait() if isinstance(args.first, v.Class):
             args.first.traits |= behaviour
+            classes.register(m, args.first, args)
             return args.first
-    if Trait.PYTREE in classes.network_traits(m, callee):
+    traits = classes.network_traits(m, callee)
+    if Trait.LINEN in traits and m.here.trace:
+        calls.call_unknown(m, args)
+        return arrays.fresh(m, args.all, tree=True)
+    if Trait.PYTREE in traits:
         held = v.Array(tree=True, origin=v.Origin.INITIALISED, site=callee.site, born=callee.born)
         crossings.note_capture(m, held, args, s.spell(args.node.func) if args.node else "")
         return arrays.fresh(m, args.all, tree=True)
@@ -123,11 +130,18 @@ def _plain(
             return arrays.reduce(m, first, args.get(Arg(position, "axis")), where)
         case Plain.ELEMENTWISE if array:
             return arrays.derived(m, array, place).but(role=None)
+        case Plain.ELEMENTWISE if (
+            place is v.Place.HOST and isinstance(first, v.Scalar) and first.cell
+        ):
+            return numbers.smooth([first], numpy=True)
         case Plain.CONVERTS:
             return _convert(m, callee.path, args, place)
-        case Plain.STACKS | Plain.CONCATENATES:
-            use = v.Use.STACKED if behaviour is Plain.STACKS else v.Use.CONCATENATED
-            return _gather(m, args, use, place)
+        case Plain.STACKS:
+            return _gather(m, args, v.Use.STACKED, place)
+        case Plain.CONCATENATES:
+            joined = _gather(m, args, v.Use.CONCATENATED, place)
+            growth.note_join(m, joined, args, appends=callee.path.endswith("append"))
+            return joined
         case Plain.GRID if not args.open and "sparse" not in args.keywords:
             axes = [arrays.as_array(value) for value in args.positional]
             shape = tuple(axis.shape[0] if axis and axis.shape else None for axis in axes)
@@ -149,6 +163,8 @@ def _plain(
         case Plain.IDENTITY:
             containers.note_use(m, first, v.Use.HANDED_ON)
             return first
+        case Plain.COPIES:
+            return trees.copy(m, first, deep=True)
         case Plain.FIRST_LEAF:
             return trees.map_leaves(m, first, lambda leaf: _reshaped(m, leaf))
         case Plain.TREE_MAP:
@@ -158,11 +174,8 @@ def _plain(
         case Plain.LOADS:
             return arrays.weights(m, v.Origin.LOADED, args.site)
         case Plain.DATA_ITERATOR:
-            return (
-                stdlib.counting(m, args)
-                if callee.path.endswith("count")
-                else v.Iterable(Over.STEPS, v.UNKNOWN)
-            )
+            counts = callee.path.endswith("count")
+            return v.Iterable(Over.STEPS, loops.COUNTER if counts else v.UNKNOWN, counter=counts)
         case Plain.DEVICES:
             return v.Iterable(Over.COLLECTION, v.UNKNOWN, single=True)
         case Plain.DEVICE_COUNT:

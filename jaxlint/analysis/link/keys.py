@@ -8,8 +8,8 @@ from jaxlint.analysis import library
 from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Plain, Trait
 from jaxlint.analysis.facts import Novelty
-from jaxlint.analysis.link import attributes, classes
-from jaxlint.analysis.link.machine import Machine
+from jaxlint.analysis.link import attributes, calls, classes
+from jaxlint.analysis.link.machine import Args, Machine
 
 _DEPTH = 4
 
@@ -102,6 +102,13 @@ def of_tree(m: Machine, value: v.Value, filters: bool, depth: int = _DEPTH) -> I
             inner = [value.func]
         case v.Bound(receiver=v.Instance() as owner) if Trait.PYTREE in owner.cls.traits:
             inner = [owner]
+        case v.Instance(cls=v.Class(flatten=v.Value() as flatten)):
+            match calls.call(m, flatten, Args(m.site(0), (value,))):
+                case v.Tuple((children, static)):
+                    inner = [children]
+                    for part in static.contents() if isinstance(static, v.Box) else [static]:
+                        for novelty in of_static(m, part, depth - 1):
+                            yield novelty._replace(what=f"{novelty.what} in a pytree's static data")
         case v.Instance() if Trait.PYTREE in value.cls.traits:
             for name, held in value.attributes.items():
                 if is_static_field(m, value.cls, name):
@@ -109,6 +116,8 @@ def of_tree(m: Machine, value: v.Value, filters: bool, depth: int = _DEPTH) -> I
                         yield novelty._replace(what=f"{novelty.what} in the static field `{name}`")
                 elif name in classes.fields(value.cls):
                     inner.append(held)
+        case v.Scalar(numpy=True):
+            pass
         case _ if filters:
             yield from of_static(m, value)
     for item in inner:
@@ -118,7 +127,7 @@ def of_tree(m: Machine, value: v.Value, filters: bool, depth: int = _DEPTH) -> I
 def is_static_field(m: Machine, cls: v.Class, name: str) -> bool:
     member = next((base.members[name] for base in cls.order if name in base.members), None)
     if not isinstance(member, v.External) or not classes.is_field(m, member):
-        return False
+        return name in cls.static_fields
     metadata = member.keywords.get("metadata")
     given: dict[object, v.Value] = {}
     given |= metadata.entries if isinstance(metadata, v.Box) else {}

@@ -170,12 +170,14 @@ def _serves_a_test(m: Machine) -> bool:
 
 COUNTER = v.Scalar()
 """Stands for the position in a `range` or `enumerate` until a loop gives it a cell."""
+NUMPY_COUNTER = v.Scalar(numpy=True)
 
 
 def _drawn(m: Machine, element: v.Value, loop: Context, counter: v.Cell) -> v.Value:
     """An iterable's element as the variable of `loop`."""
-    if element is COUNTER:
-        return v.Scalar(None if loop.over is Over.COLLECTION else counter, loop)
+    if element in (COUNTER, NUMPY_COUNTER):
+        cell = None if loop.over is Over.COLLECTION else counter
+        return v.Scalar(cell, loop, numpy=element is NUMPY_COUNTER)
     match element:
         case v.Tuple(items):
             return v.Tuple(tuple(_drawn(m, item, loop, counter) for item in items))
@@ -231,7 +233,7 @@ def _iterable(m: Machine, value: v.Value) -> v.Iterable:
             grid = bool(value.ramp == "count" and length and length <= _POINTS_OF_A_PLOT)
             extent = Extent(grid=grid, guessed=value.ramp != "range")
             if value.ramp and value.place is v.Place.HOST:
-                return v.Iterable(over, COUNTER, extent=extent)
+                return v.Iterable(over, NUMPY_COUNTER, extent=extent)
             element = value.but(shape=shape, resize=None, compiled=False)
             return v.Iterable(over, element, extent=extent)
         case v.Class():

@@ -86,6 +86,16 @@ class Activation:
     reusable: bool = True
 
 
+class Joined(NamedTuple):
+    """What an array was concatenated from, and where."""
+
+    pieces: tuple[v.Value, ...]
+    spellings: frozenset[str]
+    site: Site
+    frame: v.Frame
+    conditional: bool
+
+
 class Assumption(NamedTuple):
     """What a branch knows of an option, as under `if self.method == "sequential"`."""
 
@@ -174,6 +184,9 @@ class Machine:
         self.deferred: deque[tuple[v.Func, Position]] = deque()
         self._externals: dict[str, v.External] = {}
         self.debuggers: set[v.Value] = set()
+        self.joined: dict[v.Array, Joined] = {}
+        self.refilled: dict[tuple[v.Value, object], int] = {}
+        """When each attribute or item was last given a value that does not grow."""
         self.carried: dict[Context, dict[str, v.Value]] = {}
         """What each running loop's variables held when the pass began."""
 
@@ -346,5 +359,6 @@ def loosened(value: v.Value, cell: v.Cell) -> v.Value:
     if isinstance(value, v.Const) and (value.value is None or isinstance(value.value, (bool, str))):
         return v.Const(value.value, certain=False)
     if isinstance(value, (v.Const, v.Scalar)):
-        return v.Scalar(cell)
+        numpy = isinstance(value, v.Scalar) and value.numpy
+        return v.Scalar(cell, fractional=v.is_fractional(value), numpy=numpy)
     return value

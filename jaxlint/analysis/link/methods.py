@@ -7,7 +7,16 @@ from dataclasses import replace
 from jaxlint.analysis import library
 from jaxlint.analysis import values as v
 from jaxlint.analysis.graph import Over
-from jaxlint.analysis.link import arrays, attributes, calls, containers, crossings, loops, tracing
+from jaxlint.analysis.link import (
+    arrays,
+    attributes,
+    calls,
+    compiling,
+    containers,
+    crossings,
+    loops,
+    tracing,
+)
 from jaxlint.analysis.link.machine import Args, Machine
 
 _VIEWS = frozenset({"items", "values", "keys"})
@@ -17,7 +26,7 @@ _PLOTS = frozenset({"plot", "semilogy", "loglog", "scatter", "imshow", "hist"})
 def call(m: Machine, member: v.Member, args: Args) -> v.Value:
     owner, name = member.owner, member.name
     if isinstance(owner, v.Array):
-        return arrays.call_method(m, owner, name, args)
+        return _of_array(m, owner, name, args)
     if isinstance(owner, v.Box):
         return containers.call_method(m, owner, name, args)
     if isinstance(owner, v.Jitted):
@@ -30,13 +39,27 @@ def call(m: Machine, member: v.Member, args: Args) -> v.Value:
             tracing.presume_traced(m, value, args)
         return args.first
     if isinstance(owner, v.Instance) and name in ("replace", "_replace"):
-        changed = {**owner.attributes, **args.keywords}
-        return replace(owner, attributes=changed, slots={}, twin=None, born=m.tick())
+        return with_fields(m, owner, args)
     if isinstance(owner, (v.Instance, v.External)) or attributes.is_linen_method(m, name):
         return _of_network(m, owner, name, args)
     if isinstance(owner, v.Const) and name == "format":
         return v.Scalar(next((a.cell for a in args.all if isinstance(a, v.Scalar)), None))
     return _of_unknown(m, owner, name, args)
+
+
+def with_fields(m: Machine, record: v.Instance, args: Args) -> v.Value:
+    changed = {**record.attributes, **args.keywords}
+    return replace(record, attributes=changed, slots={}, twin=None, born=m.tick())
+
+
+def _of_array(m: Machine, owner: v.Array, name: str, args: Args) -> v.Value:
+    """A training state passes for a tree of arrays."""
+    if name in library.OPTIMISING_METHODS:
+        compiling.step_optimiser(m, owner, args)
+    result = arrays.call_method(m, owner, name, args)
+    if name == "replace" and "tx" in args.keywords and isinstance(result, v.Array):
+        result.statics = () if m.here.conditional else (args.keywords["tx"],)
+    return result
 
 
 def _of_unknown(m: Machine, owner: v.Value, name: str, args: Args) -> v.Value:

@@ -9,9 +9,8 @@ from typing import Any
 
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
-from jaxlint.analysis.behaviours import Plain
-from jaxlint.analysis.graph import Kind, Site
-from jaxlint.analysis.link import arrays, attributes, containers, expressions, loops
+from jaxlint.analysis.graph import Site
+from jaxlint.analysis.link import arrays, attributes, containers, expressions, numbers
 from jaxlint.analysis.link.machine import Assumption, Machine, handles
 
 _FOLDS: dict[str, Callable[..., Any]] = {
@@ -31,8 +30,6 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "GreaterThan": operator.gt,
     "GreaterThanEqual": operator.ge,
 }
-_ONE_TO_ONE = frozenset({"Add", "Subtract", "Multiply", "Divide", "Power", "Minus", "Format"})
-"""Operators whose result is ever new if an operand is. `%`, `//` and comparisons repeat values."""
 _LARGEST_EXPONENT = 64
 _LARGEST_NUMBER = 1 << 64
 
@@ -143,7 +140,7 @@ def combine(
     nodes: tuple[s.Expr, ...] = (),
 ) -> v.Value:
     if name == "Format" or (name == "Modulo" and _is_text(operands[0])):
-        return v.Scalar(_cell_of([part for operand in operands for part in v.parts(operand, 1)]))
+        return v.Scalar(numbers.cell_of([part for o in operands for part in v.parts(o, 1)]))
     constants = [operand for operand in operands if isinstance(operand, v.Const)]
     if len(constants) == len(operands):
         return _fold(name, constants)
@@ -151,76 +148,26 @@ def combine(
         return arrays.arithmetic(m, name, operands, site, nodes)
     if any(isinstance(operand, (v.Box, v.Tuple)) for operand in operands):
         return containers.combine(m, name, operands)
-    numbers = [operand for operand in operands if isinstance(operand, v.Scalar)]
-    if numbers and all(isinstance(o, (v.Scalar, v.Const, v.Unknown)) for o in operands):
-        cell = _cell_of(operands) if name in _ONE_TO_ONE else None
-        if name == "Power" and _is_two(operands[0]):
-            cell = None  # Powers of two are few, as sizes in buckets are.
-        if name == "Subtract" and len(numbers) == 2 and numbers[0].cell is numbers[1].cell:
-            cell = None
-        swept = next((n.item_of for n in numbers if n.cell is None and n.item_of), None)
-        if not any(isinstance(operand, v.Unknown) for operand in operands):
-            return v.Scalar(cell, swept)
-        if name in _ONE_TO_ONE:
-            # It may be an array, in which case it is not a changing Python number.
-            return v.Either((v.Scalar(cell, swept), v.UNKNOWN))
-    return m.unknown()
-
-
-def _is_two(value: v.Value) -> bool:
-    return isinstance(value, v.Const) and value.value == 2
+    return numbers.combine(m, name, operands)
 
 
 def _is_text(value: v.Value) -> bool:
     return isinstance(value, v.Const) and isinstance(value.value, str)
 
 
-def _cell_of(values: list[v.Value]) -> v.Cell | None:
-    cells = (value.cell for value in values if isinstance(value, v.Scalar) and value.cell)
-    return max(cells, key=lambda cell: (bool(cell.changes), cell.born), default=None)
-
-
 def _fold(name: str, constants: list[v.Const]) -> v.Value:
-    numbers = [constant.value for constant in constants]
+    given = [constant.value for constant in constants]
     comparing = name in ("Equal", "NotEqual")
-    if name not in _FOLDS or not (comparing or all(isinstance(n, (int, float)) for n in numbers)):
+    if name not in _FOLDS or not (comparing or all(isinstance(n, (int, float)) for n in given)):
         return v.Scalar()
-    exponent = numbers[-1]
+    exponent = given[-1]
     is_huge = isinstance(exponent, (int, float)) and abs(exponent) > _LARGEST_EXPONENT
     if is_huge and name in ("Power", "LeftShift"):
         return v.Scalar()
     try:
-        result = _FOLDS[name](*numbers)
+        result = _FOLDS[name](*given)
     except (ArithmeticError, TypeError, ValueError):
         return v.Scalar()
     if not isinstance(result, (int, float)) or not abs(result) < _LARGEST_NUMBER:
         return v.Scalar()
     return v.Const(result, all(constant.certain for constant in constants))
-
-
-def note_growth(m: Machine, node: s.Assign, value: v.Value) -> None:
-    """Mark the result of `xs = concatenate([xs, x])` as growing with every pass."""
-    call, target = node.value, s.dotted(node.targets[0])
-    if not isinstance(call, s.Call) or not isinstance(value, v.Array) or not call.args:
-        return
-    if not m.eager or m.here.conditional or not isinstance(call.func, (s.Name, s.Attribute)):
-        return
-    first = call.args[0]
-    appends = s.spell(call.func).endswith("append")
-    pieces = first.items if isinstance(first, s.Display) else call.args[: 2 * appends]
-    if target is None or target not in map(s.dotted, pieces):
-        return
-    callee = expressions.evaluate(m, call.func) if s.dotted(call.func) else None
-    if isinstance(callee, v.External) and m.behaviour(callee.path) is Plain.CONCATENATES:
-        holder = node.targets[0]
-        if isinstance(holder, s.Attribute):
-            born = m.age(expressions.evaluate(m, holder.owner))
-        elif m.here.context.kind is Kind.LOOP and loops.carries(m, target):
-            born = m.here.context.started - 1
-        else:
-            return
-        value.resize = v.Resize(
-            v.Cell(born, [m.here.context]), m.site(call.at), m.here.context, grows=True
-        )
-        if value.place is v.Place.DEVICE:
-            arrays.note_reshape(m, value, m.site(call.at))

@@ -9,10 +9,21 @@ from typing import Literal
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis import vocabulary
-from jaxlint.analysis.behaviours import Arg, Trait
+from jaxlint.analysis.behaviours import Arg, Plain, Trait
 from jaxlint.analysis.facts import CacheEntry
 from jaxlint.analysis.graph import Extent, Kind, Over, Site
-from jaxlint.analysis.link import arrays, assignments, attributes, calls, containers, keys, loops
+from jaxlint.analysis.link import (
+    arrays,
+    assignments,
+    attributes,
+    calls,
+    containers,
+    keys,
+    loops,
+    methods,
+    numbers,
+    trees,
+)
 from jaxlint.analysis.link.machine import Args, Machine
 
 Handler = Callable[[Machine, Args], v.Value]
@@ -35,17 +46,27 @@ def _iterated(m: Machine, args: Args, position: int = 0) -> v.Iterable:
 
 
 @_handles("range", "tqdm.trange", "tqdm.auto.trange", "tqdm.notebook.trange")
-def counting(m: Machine, args: Args) -> v.Value:
+def _range(m: Machine, args: Args) -> v.Value:
     bounds = args.node.args if args.node else ()
     names = [_counted(bound) for bound in bounds]
-    count = containers.constant_key(args.first) if len(args.positional) == 1 else None
     extent = Extent(
-        count if isinstance(count, int) else None,
+        _passes(args),
         structural=any(map(vocabulary.suggests_structure, names)),
         epochs=any(map(vocabulary.suggests_epoch, names)),
     )
     per_device = args.first is DEVICE_COUNT and len(args.positional) == 1
     return v.Iterable(Over.STEPS, loops.COUNTER, counter=True, single=per_device, extent=extent)
+
+
+def _passes(args: Args) -> int | None:
+    match [containers.constant_key(bound) for bound in args.positional]:
+        case [int(stop)]:
+            return stop
+        case [int(start), int(stop)]:
+            return stop - start
+        case [int(start), int(stop), int(step)] if step:
+            return -((start - stop) // step)
+    return None
 
 
 def _counted(bound: s.Expr) -> str:
@@ -106,7 +127,7 @@ def _next(m: Machine, args: Args) -> v.Value:
 @_handles("map")
 def _map(m: Machine, args: Args) -> v.Value:
     inner = _iterated(m, args, 1)
-    element = v.UNKNOWN if inner.element is loops.COUNTER else inner.element
+    element = v.UNKNOWN if inner.element in (loops.COUNTER, loops.NUMPY_COUNTER) else inner.element
     return v.Iterable(inner.over, calls.call(m, args.first, args.instead(element, open=True)))
 
 
@@ -177,7 +198,14 @@ def _float(m: Machine, args: Args) -> v.Value:
     if arrays.as_array(args.first):
         m.show_eager()
         return arrays.measured(m)
-    return args.first if isinstance(args.first, (v.Const, v.Scalar)) else v.Scalar()
+    if number := numbers.as_number(args.first):
+        return replace(number, fractional=True, numpy=False)
+    return args.first if isinstance(args.first, v.Const) else v.Scalar()
+
+
+@_handles("math.exp", "math.log", "math.sqrt", "math.pow", "math.cos", "math.sin", "math.tanh")
+def _smooth(m: Machine, args: Args) -> v.Value:
+    return numbers.smooth(args.positional)
 
 
 @_handles("int", "bool")
@@ -209,9 +237,7 @@ def _aggregate(m: Machine, args: Args) -> v.Value:
         containers.note_use(m, args.first, v.Use.REDUCED)
         array = arrays.as_array(_iterated(m, args).element)
         return arrays.fresh(m, [array], array.shape, array.place) if array else m.unknown()
-    cells = [value.cell if isinstance(value, v.Scalar) else None for value in args.positional]
-    # The least of a changing number and a fixed one takes only so many values.
-    return v.Scalar(cells[-1]) if cells and all(cells) else m.unknown()
+    return numbers.extreme(m, args.positional)
 
 
 @_handles("print")
@@ -227,7 +253,18 @@ def _callable(m: Machine, args: Args) -> v.Value:
     return v.Const(False, args.first.certain) if isinstance(args.first, v.Const) else v.Scalar()
 
 
-@_handles("isinstance", "issubclass", "hasattr", "id", "repr", "hash")
+@_handles("isinstance")
+def _isinstance(m: Machine, args: Args) -> v.Value:
+    match args.positional:
+        case (value, v.External(path)) if m.behaviour(path) is Plain.TRACER:
+            if isinstance(value, v.Array) and value.trace:
+                return v.Const(True)
+            if m.eager and not m.here.trace:
+                return v.Const(False)
+    return v.Scalar()
+
+
+@_handles("issubclass", "hasattr", "id", "repr", "hash")
 def _inspects(m: Machine, args: Args) -> v.Value:
     return v.Scalar()
 
@@ -288,9 +325,21 @@ def _partial(m: Machine, args: Args) -> v.Value:
     return v.Partial(args.first, args.positional[1:], args.keywords, False, born=m.tick())
 
 
-@_handles("functools.update_wrapper", "copy.copy", "copy.deepcopy")
+@_handles("copy.copy")
+def _copy(m: Machine, args: Args) -> v.Value:
+    return trees.copy(m, args.first, deep=False)
+
+
+@_handles("dataclasses.replace")
+def _replace(m: Machine, args: Args) -> v.Value:
+    if isinstance(args.first, v.Instance) and not args.open:
+        return methods.with_fields(m, args.first, args)
+    return calls.call_unknown(m, args)
+
+
+@_handles("functools.update_wrapper")
 def _identity(m: Machine, args: Args) -> v.Value:
-    return containers.copy(m, args.first) if isinstance(args.first, v.Box) else args.first
+    return args.first
 
 
 @_handles("functools.wraps")
@@ -330,8 +379,9 @@ def call_cached(m: Machine, callee: v.Cached, args: Args) -> v.Value:
     if m.eager and isinstance(func, v.Func):
         novelties = [novelty for value in args.all for novelty in keys.of_static(m, value)]
         if novelties and (holds := _pinned(result, args)):
-            entry = CacheEntry(callee, m.reach(args), func.node.name, novelties, holds)
-            m.facts.cache_entries.append(entry)
+            m.facts.cache_entries.append(
+                CacheEntry(callee, m.age(callee), m.reach(args), func.node.name, novelties, holds)
+            )
     return result
 
 

@@ -10,7 +10,7 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.behaviours import Arg, Jit, Transform
 from jaxlint.analysis.facts import Compile, Novelty
 from jaxlint.analysis.graph import Context, Kind, Over, Site
-from jaxlint.analysis.link import arrays, calls, classes, containers, keys, loops, trees
+from jaxlint.analysis.link import arrays, calls, classes, containers, keys, loops, numbers, trees
 from jaxlint.analysis.link.machine import Args, Machine, Mode, Position
 
 
@@ -106,7 +106,7 @@ def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
             containers.note_use(m, value, v.Use.HANDED_ON)
         if m.eager and wrapper.static is not None:
             found = (
-                keys.of_static(m, _as_hashable(value))
+                keys.of_static(m, numbers.as_number(value) or value)
                 if is_static
                 else keys.of_tree(m, value, wrapper.jit.filters)
             )
@@ -133,14 +133,6 @@ def call_jitted(m: Machine, wrapper: v.Jitted, args: Args) -> v.Value:
         # Python objects in the result are made while tracing, and later calls give the same ones.
         m.lasting.update(range(trace.started, trace.ended))
     return trees.map_leaves(m, result, lambda leaf: _output(m, leaf, compiled=True))
-
-
-def _as_hashable(value: v.Value) -> v.Value:
-    """What may be a number or an array is a number, where it is passed as a static argument."""
-    match value:
-        case v.Either((v.Scalar() as number, v.UNKNOWN)):
-            return number
-    return value
 
 
 def _static_argument(value: v.Value) -> v.Value:

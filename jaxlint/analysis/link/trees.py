@@ -74,3 +74,25 @@ def map_leaves(
         for name, value in list(tree.attributes.items())
     }
     return v.Instance(tree.cls, held, born=m.tick())
+
+
+def copy(m: Machine, value: v.Value, deep: bool, depth: int = _TREE_DEPTH) -> v.Value:
+    """A new container or object with the same contents, or if `deep` with copies of them."""
+
+    def inner(held: v.Value) -> v.Value:
+        return copy(m, held, deep, depth - 1) if deep else held
+
+    if not isinstance(value, (v.Either, v.Box, v.Instance)):
+        return value
+    if depth == 0 or (deep and isinstance(value, v.Box) and len(value.entries) > _WIDEST_TREE):
+        containers.note_use(m, value, v.Use.HANDED_ON)
+        return m.unknown()
+    if isinstance(value, v.Either):
+        return v.join(*[copy(m, option, deep, depth) for option in value.options])
+    if isinstance(value, v.Instance):
+        attributes = {name: inner(held) for name, held in value.attributes.items()}
+        return v.Instance(value.cls, attributes, {}, value.abstract, value.trace, born=m.tick())
+    box = containers.copy(m, value)
+    box.entries = {key: inner(held) for key, held in box.entries.items()}
+    box.rest = box.rest and inner(box.rest)
+    return box
