@@ -1,3 +1,20 @@
-from jaxlint.cli import command
+"""The process around the command line."""
 
-raise SystemExit(command())
+import gc
+
+
+def command() -> int:
+    # Collecting a linked program, if only just before the exit, would waste a second.
+    gc.disable()
+    try:
+        from jaxlint.cli import main
+
+        return main()
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    raise SystemExit(command())

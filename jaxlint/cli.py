@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import errno
-import gc
 import io
 import os
 import sys
@@ -22,16 +21,6 @@ if TYPE_CHECKING:
     from jaxlint.rewriting import Changes
     from jaxlint.verify.options import Options
 
-_INTERRUPTED = 130
-
-
-def command() -> int:
-    """The whole process. Collecting a linked program just before the exit would waste a second."""
-    gc.disable()
-    status = main()
-    gc.freeze()
-    return status
-
 
 def main(argv: Sequence[str] | None = None) -> int:
     if sys.stdout is None:
@@ -45,8 +34,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UsageError as error:
         print(f"jaxlint: error: {error}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        return _INTERRUPTED
     except BrokenPipeError:
         _drop_output()
         return 1
@@ -102,6 +89,8 @@ class _Command:
             from jaxlint.report import plot
 
             plot.require(options.plot)
+        if "-" in options.paths and sys.stdin is None:
+            raise UsageError("standard input is closed")
         self._stdin = (
             {os.path.abspath(name): sys.stdin.buffer.read()} if "-" in options.paths else {}
         )
@@ -167,9 +156,13 @@ class _Command:
         changes = rewriting.add_noqa(result)
         self._write(changes)
         left = len(result.findings) - len(changes.done)
-        said = f"Suppressed {plural(len(changes.done), 'finding')}"
-        said += f"; {left} cannot be, or lie in files that were not named." if left else "."
-        print(*changes.notes(), said, sep="\n", file=sys.stderr if self._stdin else sys.stdout)
+        broken = sum(finding.code == catalogue.UNREADABLE for finding in result.findings)
+        said = [*changes.notes(), f"Suppressed {plural(len(changes.done), 'finding')}."]
+        if broken:
+            said.append(f"JXL001 is left in {plural(broken, 'place')}: mend or exclude the file.")
+        if others := left - broken:
+            said.append(f"Left {others} in files that were not named, or where no comment fits.")
+        print(*said, sep="\n", file=sys.stderr if self._stdin else sys.stdout)
         return 2 if result.failed else int(bool(left) and not self._options.exit_zero)
 
     def _write(self, changes: Changes) -> None:

@@ -8,7 +8,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from jaxlint import catalogue
 from jaxlint.disk import Disk
@@ -100,14 +100,13 @@ class Configuration:
 def _read_table(disk: Disk, file: str, strict: bool) -> dict[str, Any] | None:
     if not disk.is_file(file):
         return None
-    content: str | bytes = b""
+    content = b""
     try:
-        content = disk.read(file)
-        assert isinstance(content, bytes)
+        content = cast(bytes, disk.read(file))
         tool = tomllib.loads(_toml_text(content)).get("tool")
     except (OSError, ValueError, RecursionError) as error:
         # A template or a test's sample, met on the way down, is none of our business.
-        if not strict and "jaxlint" not in str(content):
+        if not strict and b"jaxlint" not in content.replace(b"\0", b""):
             return None
         raise UsageError(f"cannot read {file}: {error}") from None
     table = tool.get("jaxlint") if isinstance(tool, dict) else None
@@ -134,8 +133,7 @@ def _settings(table: dict[str, Any], file: str, flags: Overrides) -> Settings:
         enabled, ignore = frozenset({catalogue.UNREADABLE}), ()
     enabled = catalogue.apply(enabled, (*(flags.select or ()), *flags.extend_select), flags.ignore)
 
-    folder = os.path.dirname(file)
-    exclude = Patterns(folder, _strings(table.get("exclude", []), "exclude", file))
+    exclude = _patterns(_strings(table.get("exclude", []), "exclude", file), file)
     per_file = table.get("per-file-ignores", {})
     if not isinstance(per_file, dict):
         raise UsageError(f"{file}: per-file-ignores must be a table of patterns and codes")
@@ -151,7 +149,7 @@ def _settings(table: dict[str, Any], file: str, flags: Overrides) -> Settings:
         exclude=exclude if flags.exclude is None else Patterns(os.getcwd(), flags.exclude),
         force_exclude=force or flags.force_exclude,
         per_file_ignores=tuple(
-            (Patterns(folder, [pattern]), _codes(codes, f"per-file-ignores.{pattern}", file))
+            (_patterns([pattern], file), _codes(codes, f"per-file-ignores.{pattern}", file))
             for pattern, codes in per_file.items()
         ),
         large_array_bytes=threshold,
@@ -165,6 +163,13 @@ def _strings(value: object, key: str, file: str) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise UsageError(f"{file}: {key} must be a list of strings, not {value!r}")
     return tuple(value)
+
+
+def _patterns(lines: Sequence[str], file: str) -> Patterns:
+    try:
+        return Patterns(os.path.dirname(file), lines)
+    except UsageError as error:
+        raise UsageError(f"{file}: {error}") from None
 
 
 def _codes(value: object, key: str, file: str) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The ways in which a run or a file can fail."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -35,3 +36,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
     close = get_close_matches(word, list(known), n=1)
     return f" (did you mean {close[0]}?)" if close else ""
+
+
+def merge_conflict(text: str) -> SourceError | None:
+    """The likely cause, for a text that does not parse."""
+    if marker := re.search(r"(?m)^(<{7}|>{7}) ", text):
+        return SourceError("it has merge conflict markers", text.count("\n", 0, marker.start()) + 1)
+    return None

@@ -113,12 +113,20 @@ def _exclusion(configuration: Configuration) -> discovery.Excluded:
     return lambda path, folder: configuration.of_file(path).exclude.match(path, folder)
 
 
+def _is_missing(name: str) -> bool:
+    try:
+        os.lstat(name)
+    except (OSError, ValueError) as error:
+        return not isinstance(error, PermissionError)
+    return False
+
+
 def _named_files(
     paths: Sequence[str], configuration: Configuration, given: dict[str, str | bytes]
 ) -> Iterator[str]:
     for name in paths:
         path = os.path.abspath(name)
-        if path not in given and not os.path.lexists(name):
+        if path not in given and _is_missing(name):
             raise UsageError(f"no such file or directory: {name}")
         is_folder = os.path.isdir(path)
         settings = configuration.of_named(path)

@@ -1,6 +1,7 @@
 """No input gives a segfault, a traceback or a hang."""
 
 import json
+import os
 import random
 import signal
 import subprocess
@@ -16,6 +17,8 @@ import jaxlint
 SHAPES = {
     "sum": lambda n: "x = " + " + ".join(["f(a, b)"] * (n // 2)),
     "sum over lines": lambda n: "x = (" + " +\n".join("a" * n) + ")",
+    "sums in sums": lambda n: "x = " + "(" * 40 + "a" + (" + a" * (n // 41) + ")") * 40,
+    "sums in lists": lambda n: "x = " + "[" * 40 + "a" + (" + a" * (n // 41) + ", b]") * 40,
     "power": lambda n: "x = " + "**".join("a" * n),
     "attributes": lambda n: "x = a" + ".b" * n,
     "calls": lambda n: "x = a" + "()" * n,
@@ -50,6 +53,35 @@ def test_code_past_the_limits_gets_jxl001(project, before):
     done = run("jaxlint", "--output-format=concise", cwd=project)
     assert (done.returncode, done.stderr) == (1, "")
     assert done.stdout.count("nested too deeply") == len(SHAPES) and "over 8 MiB" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "double",
+    ["(a, a)", "[a, a]", "{0: a, 1: a}", "(a, a) if x else (a, 1)", "Pair(a, a)", "(a,) * 2"],
+)
+def test_a_value_that_doubles_on_each_line_is_no_hang(project, double):
+    lines = f"    a = {double}\n" * 60
+    text = (
+        f"{FRESH_JIT}import typing\nclass Pair(typing.NamedTuple):\n    l: int\n    r: int\n"
+        f"def deep(a, x):\n{lines}    return a\n"
+        "kept, one, f = [], jax.numpy.ones(3), jax.jit(deep, static_argnums=1)\n"
+        "while True:\n    a = deep(one, y)\n    kept.append(f(a, a))\n"
+        "    jax.jit(lambda: a)(), jax.tree.map(abs, a), deep(one, y), a if y else deep(1, y)\n"
+    )
+    write(project, {"a.py": text})
+    done = run("jaxlint", "--output-format=concise", "--select=ALL", cwd=project)
+    assert ("a.py:4:5: JXL101" in done.stdout, "JXL001" in done.stdout) == (True, False)
+
+
+def test_warnings_about_the_code_are_not_passed_on(project):
+    write(project, {"a.py": FRESH_JIT + 'x = "\\d", 1if y else 2\n'})
+    done = run("jaxlint", cwd=project, env={"PYTHONWARNINGS": "always"})
+    assert ("JXL101" in done.stdout, done.stderr) == (True, "")
+
+
+def test_closed_standard_input_is_a_usage_error(project):
+    done = run("jaxlint", "-", cwd=project, preexec_fn=partial(os.close, 0))
+    assert (done.returncode, done.stderr) == (2, "jaxlint: error: standard input is closed\n")
 
 
 def test_adjacent_strings_are_no_chain_in_a_file_without_jax():
@@ -122,12 +154,13 @@ def test_mangled_files_never_crash(project, command, seed):
         assert "internal error" not in out + err, (project / name).read_bytes()
 
 
-def test_ctrl_c_ends_quietly(project):
+@pytest.mark.parametrize("moment", ["jaxlint.errors", "jaxlint.analysis.lower_expressions"])
+def test_ctrl_c_ends_quietly(project, moment):
     write(project, {f"p{seed}.py": program(random.Random(seed)) * 200 for seed in range(9)})
     command = [sys.executable, "-X", "importtime", "-m", "jaxlint", "--no-cache"]
     # A shell's background job ignores the signal, and so would its children.
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as process:
-        next(line for line in process.stderr if "jaxlint.analysis.lower_expressions" in line)
+        next(line for line in process.stderr if moment in line)
         process.send_signal(signal.SIGINT)
         assert ("Traceback" in process.stderr.read(), process.wait()) == (False, 130)

@@ -52,6 +52,17 @@ def test_ignored_files_and_environments_are_skipped(project, reported):
     assert reported("out") == ["out/a.py:4 JXL101"]
 
 
+def test_a_malformed_ignore_pattern_is_passed_over(project, reported):
+    write(project, {".gitignore": "*.[a-Z]\n[_-.]*\nb.py\n", "a.py": FRESH_JIT, "b.py": FRESH_JIT})
+    assert reported() == ["a.py:4 JXL101"]
+
+
+def test_our_settings_in_utf_16_are_not_passed_over(project, command):
+    write(project, {"b/a.py": FRESH_JIT, "b/pyproject.toml": "[tool.jaxlint]".encode("utf-16")})
+    status, _, err = command()
+    assert (status, "UTF-16" in err) == (2, True)
+
+
 @pytest.mark.parametrize("target", ["link.py", "gone.py"])
 def test_a_named_link_that_leads_nowhere_spares_the_rest(project, reported, target):
     write(project, {"a.py": FRESH_JIT})
@@ -70,6 +81,7 @@ def test_a_named_link_that_leads_nowhere_spares_the_rest(project, reported, targ
         ("large-array-bytes = '1MB'", "large-array-bytes"),
         ("large-array-bytes = true", "large-array-bytes"),
         ("jit-wrappers = ['a b']", "'a b' in jit-wrappers"),
+        ("exclude = ['*.[a-Z]']", "not a valid path pattern"),
         ("verify = true", "'verify'"),
         ("select = [", "cannot read"),
     ],

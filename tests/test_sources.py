@@ -12,6 +12,9 @@ SAVED = {
     "cr": FRESH_JIT.replace("\n", "\r").encode(),
     "bom": FRESH_JIT.encode("utf-8-sig"),
     "latin-1": ("# coding: latin-1\n" + FRESH_JIT.replace("\n\n", " # é\n")).encode("latin-1"),
+    "latin-1 in the coding line": (
+        "# é coding: latin-1\n" + FRESH_JIT.replace("\n\n", "\n")
+    ).encode("latin-1"),
     "form feed": FRESH_JIT.replace("\n\n", "\n\f\n").encode(),
     "no last newline": FRESH_JIT.rstrip().encode(),
     "newer syntax": FRESH_JIT.replace("\n\n", "\ntype Pair[T] = tuple[T, T]\n").encode(),
@@ -42,6 +45,18 @@ def test_a_broken_file_gets_its_cause_and_the_rest_go_on(project, cause):
     broken, other = jaxlint.lint_paths(["."], select=["JXL101"])
     assert (broken.code, other.code) == ("JXL001", "JXL101")
     assert cause in broken.message
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("type A[T] = T\nx = = 1\n", 2),
+        ("def f[T](x):\n    return x +\ny = 2\n", 2),
+        ("x = (1,\n2\ny = 3\n", 1),
+    ],
+)
+def test_a_syntax_error_is_placed_at_the_fault(text, line):
+    assert found(text) == {(line, "JXL001")}
 
 
 def notebook(*cells, language="python"):
@@ -81,6 +96,9 @@ def test_a_notebook_is_one_program_with_places_by_cell(project, command):
         "y = (5\n  % 2\n  != 1)\ns = '''\n%not a magic ''' + \"#(\"\n%pwd",
         "  x = 1\n  y = 2",
         "await f()",
+        "%time !ls\njax.*jit*?\n%time %time x = 1",
+        ">>> if x:\n...     y = 1",
+        "In [3]: if x:\n   ...:     y = 1",
     ],
 )
 def test_ipython_syntax_is_tolerated(cell):
@@ -99,6 +117,23 @@ def test_a_broken_cell_does_not_hide_the_others():
 
 def test_other_kernels_are_skipped():
     assert places(notebook("x <- function(", language="R")) == []
+
+
+@pytest.mark.parametrize(("name", "count"), [("ir", 0), ("julia-1.9", 0), ("research", 1)])
+def test_a_kernel_with_no_language_goes_by_its_name(name, count):
+    assert len(places(notebook(FRESH_JIT, language=name).replace("language", "name"))) == count
+
+
+def test_a_huge_number_in_an_output_does_not_matter(project, command):
+    text = notebook(FRESH_JIT).replace('"source"', f'"outputs": [{"9" * 5000}], "source"')
+    write(project, {"n.ipynb": text})
+    assert command("--add-noqa")[:2] == (0, "Suppressed 1 finding.\n")
+
+
+def test_a_merge_conflict_in_a_notebook_is_named(project, command):
+    write(project, {"n.ipynb": "{\n<<<<<<< HEAD\n}"})
+    assert "merge conflict" in command()[1]
+    assert "JXL001 is left in 1 place" in command("--add-noqa")[1]
 
 
 @pytest.mark.parametrize("text", ["{", "[]", '{"cells": [1]}', notebook("x").replace('"x"', "1")])

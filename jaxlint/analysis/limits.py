@@ -77,13 +77,17 @@ def _long_statements(bare: str) -> Iterator[tuple[int, int]]:
 
 
 def _check_expressions(bare: str, done: int, end: int) -> None:
-    """Follow the length of the chain at each open bracket. Commas end one, except in a lambda."""
+    """Follow the length of the chain at each open bracket. Commas end one, except in a lambda.
+
+    A chain also counts the longest one in its brackets, since that may lie at its bottom.
+    """
     chains = [0]
+    below, longest = [0], [0]
     for found in _BREAK.finditer(bare, done, end):
         start, mark = found.start(), found[0]
         opens = mark in "([{"
         chains[-1] += opens + (len(_LINK.findall(bare, done, start)) if start > done else 0)
-        total = sum(chains)
+        total = sum(chains) + below[-1]
         if total > LONGEST_CHAIN or len(chains) > MOST_BRACKETS + 1:
             limit = (
                 f"{LONGEST_CHAIN:,} operations in a chain"
@@ -92,12 +96,15 @@ def _check_expressions(bare: str, done: int, end: int) -> None:
             )
             raise SourceError(f"{TOO_DEEP}: over {limit}", _line(bare, start))
         if opens:
-            chains.append(0)
+            for stack in (chains, below, longest):
+                stack.append(0)
         elif mark in ")]}":
             if len(chains) > 1:
-                chains.pop()
+                inner = max(chains.pop() + below.pop(), longest.pop())
+                below[-1] = max(below[-1], inner)
         elif (mark != "\n" or len(chains) == 1) and "lambda" not in bare[done:start]:
-            chains[-1] = 0
+            longest[-1] = max(longest[-1], chains[-1] + below[-1])
+            chains[-1] = below[-1] = 0
         done = start + 1
 
 

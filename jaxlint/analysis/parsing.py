@@ -12,14 +12,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from jaxlint.analysis import limits
-from jaxlint.errors import SourceError
+from jaxlint.errors import SourceError, merge_conflict
 
 if TYPE_CHECKING:
     import libcst
 
 _RECURSION_LIMIT = 20_000
 _PATCHING = threading.Lock()
-_MERGE_MARKER = re.compile(r"(?m)^(<{7}|>{7}) ")
 _PYTHON_2 = re.compile(r"Missing parentheses in call|multiple exception types|leading zeros")
 
 
@@ -53,7 +52,7 @@ def parse(text: str) -> libcst.Module:
         )
     except (libcst.CSTValidationError, SyntaxError, ValueError, RecursionError) as error:
         ours = SourceError(f"libcst cannot parse this: {error}")
-    raise _cpython_objection(text) or ours
+    raise _cpython_objection(text, (ours.line, ours.column)) or ours
 
 
 @contextmanager
@@ -67,21 +66,29 @@ def _unvalidated(node: Any) -> Iterator[None]:
             node.__post_init__ = checks
 
 
-def _cpython_objection(text: str) -> SourceError | None:
-    """CPython's syntax error, which is better worded than libcst's, but knows one grammar only."""
+def parse_ast(text: str) -> ast.Module:
+    """`ast.parse`, without the warnings about the user's code."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text)
+
+
+def _cpython_objection(text: str, reached: tuple[int, int] = (1, 1)) -> SourceError | None:
+    """CPython's syntax error, which is better worded than libcst's, but knows one grammar only.
+
+    If libcst `reached` a later line, what CPython objects to is only newer syntax.
+    """
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            ast.parse(text)
+        parse_ast(text)
     except (RecursionError, MemoryError):
         return SourceError(limits.TOO_DEEP)
     except ValueError as error:
         return SourceError(str(error))
     except SyntaxError as error:
-        if marker := _MERGE_MARKER.search(text):
-            return SourceError(
-                "it has merge conflict markers", text.count("\n", 0, marker.start()) + 1
-            )
+        if conflict := merge_conflict(text):
+            return conflict
+        if reached > ((error.end_lineno or 1) + 1, 1) and "never closed" not in error.msg:
+            return None
         era = ", as in Python 2" if _PYTHON_2.search(error.msg) else ""
         return SourceError(f"syntax error{era}: {error.msg}", error.lineno or 1, error.offset or 1)
     return None

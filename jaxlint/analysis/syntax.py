@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
 
+from jaxlint.analysis.parsing import parse_ast
 from jaxlint.findings import Span
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
@@ -33,7 +34,7 @@ class Tree:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.lines = text.split("\n")
-        self.module = ast.parse(text)
+        self.module = parse_ast(text)
         self._by_kind: dict[type, list[Any]] = {}
 
     @cached_property

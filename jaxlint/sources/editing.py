@@ -18,7 +18,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _RAW_LINE = re.compile(r"(?:\\[^n]|[^\\])*\\n|.+", re.DOTALL)
 _SPACE = re.compile(r"[ \t\r\n]*")
-_JSON = json.JSONDecoder()
+_JSON = json.JSONDecoder(parse_int=float)
 
 
 def overlap(first: Edit, second: Edit) -> bool:

@@ -7,15 +7,18 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from jaxlint.errors import SourceError
+from jaxlint.errors import SourceError, merge_conflict
 from jaxlint.sources.source import Source, normalise
 
 _PYTHON_CELL_MAGICS = frozenset(
     {"time", "timeit", "capture", "prun", "debug", "python", "python3", "memit", "px"}
 )
-_TIMED = re.compile(r"(\s*)%time(?:it)?(?:\s+-[a-z]\s*\d*)*\s+(?=\S)")
+_OTHER_KERNEL = re.compile(r"(?i)(ir|r|julia|bash|rust|scala|octave|matlab|xcpp)([-\d.]+)?")
+_PROMPT = re.compile(r">>>(?: |$)|In \[\d+\]: ")
+_CONTINUATION = re.compile(r"\.\.\.(?: |$)| *\.{3,}: ?")
+_TIMED = re.compile(r"(\s*)(?:%time(?:it)?(?:\s+-[a-z]\s*\d*)*\s+)+(?=\S)")
 _ASSIGNED_MAGIC = re.compile(r"(\s*[\w.,\s()]+?=\s*)[%!](?!=)")
-_ESCAPED = re.compile(r"\s*([%!?]|[\w.]+\?{1,2}\s*$)")
+_ESCAPED = re.compile(r"\s*([%!?]|[\w.*]+\?{1,2}\s*$)")
 _AUTOMAGIC = re.compile(r"\s*(pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv|env|run|load_ext)\s+[\w./~$-]")
 _TOKEN = re.compile(r"""\\.|#.*|"{3}|'{3}|["'()\[\]{}]""")
 
@@ -50,9 +53,10 @@ def read_notebook(path: str, text: str, check_syntax: SyntaxCheck) -> Source:
 
 def _document(text: str) -> dict[str, Any]:
     try:
-        document = json.loads(text)
+        document = json.loads(text, parse_int=float)  # `int` refuses a very long number.
     except (ValueError, RecursionError) as error:
-        raise SourceError(f"the notebook is not valid JSON: {error}") from None
+        invalid = SourceError(f"the notebook is not valid JSON: {error}")
+        raise merge_conflict(text) or invalid from None
     cells = document.get("cells") if isinstance(document, dict) else None
     if not isinstance(cells, list) or not all(isinstance(cell, dict) for cell in cells):
         raise SourceError("this is not a notebook of format 4: it has no list of cells")
@@ -69,7 +73,10 @@ def _is_python(document: dict[str, Any]) -> bool:
     language = _setting(document, "metadata", "kernelspec", "language") or _setting(
         document, "metadata", "language_info", "name"
     )
-    return "python" in str(language or "python").lower()
+    if language:
+        return "python" in str(language).lower()
+    # A Python kernel can have any name.
+    return not _OTHER_KERNEL.fullmatch(str(_setting(document, "metadata", "kernelspec", "name")))
 
 
 def _is_python_cell(cell: dict[str, Any]) -> bool:
@@ -89,6 +96,8 @@ def _python_lines(lines: list[str]) -> list[str]:
     first = next((line.strip() for line in lines if line.strip() and line.strip()[0] != "#"), "")
     if first.startswith("%%") and "".join(first[2:].split()[:1]) not in _PYTHON_CELL_MAGICS:
         return [""] * len(lines)
+    if _PROMPT.match(first):
+        lines = [_without_prompt(line) for line in lines]
     # IPython takes the first line's indentation off every line.
     margin = re.match(r"[ \t]*", next((line for line in lines if line.strip()), ""))
     if margin and margin.group() and not first.startswith("#"):
@@ -104,10 +113,15 @@ def _python_lines(lines: list[str]) -> list[str]:
     return result
 
 
+def _without_prompt(line: str) -> str:
+    prompt = _PROMPT.match(line) or _CONTINUATION.match(line)
+    return line[prompt.end() :] if prompt else line
+
+
 def _without_magic(line: str) -> str:
     indent = line[: len(line) - len(line.lstrip())]
     if timed := _TIMED.match(line):
-        return f"{indent}0;".ljust(timed.end()) + line[timed.end() :]
+        return f"{indent}0;".ljust(timed.end()) + _without_magic(line[timed.end() :])
     if assigned := _ASSIGNED_MAGIC.match(line):
         return f"{assigned.group(1)}get_ipython()"
     is_automagic = _AUTOMAGIC.match(line) and not re.search(r"\b(if|in|is|and|or|for)\b", line)

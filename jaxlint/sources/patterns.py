@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from jaxlint.errors import UsageError
@@ -26,7 +27,7 @@ class Patterns:
                 pattern = line[1:]
             try:
                 GitIgnoreSpec.from_lines([pattern])
-            except ValueError:
+            except (ValueError, re.error):
                 if strict:
                     raise UsageError(f"{line!r} is not a valid path pattern") from None
             else:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import io
 import re
 import tokenize
 from bisect import bisect_right
@@ -96,9 +95,12 @@ def decode(data: bytes) -> str:
 
 
 def encoding_of(data: bytes) -> str:
+    # Unlike the interpreter, `tokenize` wants the first two lines in UTF-8 whatever they declare.
+    lines = (
+        line.decode(errors="replace").encode() + b"\n"
+        for line in re.split(rb"\r\n?|\n", data, maxsplit=2)
+    )
     try:
-        return tokenize.detect_encoding(io.BytesIO(re.sub(rb"\r\n?", b"\n", data)).readline)[0]
+        return tokenize.detect_encoding(lines.__next__)[0]
     except SyntaxError as error:
-        if "missing encoding" not in error.msg:
-            raise SourceError(error.msg) from None
-    return "utf-8"
+        raise SourceError(error.msg) from None

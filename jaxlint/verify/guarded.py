@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from jaxlint.analysis import syntax
+from jaxlint.analysis import parsing, syntax
 from jaxlint.errors import UsageError
 from jaxlint.findings import Finding, Verification, plural
 from jaxlint.result import display_path
@@ -177,7 +177,7 @@ def _script(target: Target, named: Sequence[str]) -> str | None:
 def _does_work(text: str) -> bool:
     """Whether running a module might call one of its own definitions."""
     try:
-        body = ast.parse(text).body
+        body = parsing.parse_ast(text).body
     except SyntaxError:
         return True
     definitions = [node for node in body if isinstance(node, syntax.Def | ast.ClassDef)]
