@@ -56,8 +56,11 @@ def _start_of_growth(m: Machine, target: s.Expr, join: Joined) -> int | None:
     if isinstance(target, (s.Attribute, s.Index)):
         owner = expressions.evaluate(m, target.owner)
         return m.age(owner) and max(owner.born, m.refilled.get((owner, _key(target)), 0))
-    is_carried = is_unset or loops.carries(m, s.spell(target))
-    return m.here.context.started - 1 if m.here.context.kind is Kind.LOOP and is_carried else None
+    name = s.spell(target)
+    if m.here.context.kind is not Kind.LOOP or not (is_unset or loops.carries(m, name)):
+        return None
+    carriers = (loop for loop, held in m.carried.items() if held.get(name) is before)
+    return min((loop.started for loop in carriers), default=m.here.context.started) - 1
 
 
 def _key(target: s.Attribute | s.Index) -> object:

@@ -30,7 +30,7 @@ def run_loop(m: Machine, node: s.Loop) -> None:
     frame = m.here.frame
     source = iterable(m, expressions.evaluate(m, node.source), node.source) if node.target else None
     before = {name: frame.variables[name] for name in node.assigned if name in frame.variables}
-    carried = {name: _carried(m, value) for name, value in before.items()}
+    carried = {name: _carried(m, name, value) for name, value in before.items()}
     for name, value in carried.items():
         m.bind(frame, name, value)
     with _loop(m, node.at, source, node.target) as loop:
@@ -47,8 +47,10 @@ def run_loop(m: Machine, node: s.Loop) -> None:
             m.bind(frame, name, v.join(after, value))
 
 
-def _carried(m: Machine, value: v.Value) -> v.Value:
+def _carried(m: Machine, name: str, value: v.Value) -> v.Value:
     if isinstance(value, v.Array):
+        if carries(m, name):
+            return value
         return value.but(shape=value.shape and (None,) * len(value.shape), role="state")
     return loosened(value, v.Cell(m.tick()))
 
