@@ -77,7 +77,7 @@ class _Group:
         from jaxlint.project import Project
 
         result, disk = Result(), Disk(self.texts)
-        project = Project(self.root, disk, self.cache)
+        project = Project(self.root, disk, self.cache, files=self.others)
         collector = Collector(
             project, self.named, self.configuration, result, keeps_drafts=keeps_drafts
         )

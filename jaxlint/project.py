@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
 
@@ -34,7 +34,12 @@ _INSTALLED = ("site-packages", "dist-packages")
 
 class Project:
     def __init__(
-        self, root: str | None, disk: Disk, cache: Cache | None = None, alone: bool = False
+        self,
+        root: str | None,
+        disk: Disk,
+        cache: Cache | None = None,
+        alone: bool = False,
+        files: Collection[str] = (),
     ) -> None:
         """A project that is `alone` imports no file. With no `cache` it has no workers either."""
         self.root = root
@@ -42,6 +47,7 @@ class Project:
         self.summaries = Summaries(self.text, cache or Cache(None), in_parallel=cache is not None)
         self.disk = disk
         self._alone = alone
+        self._files = files
         self._sources: dict[str, Source | None] = {}
         self._is_file = disk.is_file
         self._is_folder = disk.is_folder
@@ -186,7 +192,32 @@ class Project:
         found = self._absolute(folder, module, "")
         # A script `optim.py` that imports `optim` means another, but a package means itself.
         is_itself = found and f"{found}.py" == importer
-        return self._absolute(folder, module, importer) if is_itself else found
+        if is_itself:
+            return self._absolute(folder, module, importer)
+        return found or self._find_elsewhere(importer, parts)
+
+    def _find_elsewhere(self, importer: str, parts: list[str]) -> str | None:
+        """The project's only package of that name, which is presumably installed.
+
+        A lone module is only in reach of a file that changes its search path.
+        """
+        match self._top_level.get(parts[0]):
+            case [top] if not library.is_described(parts[0]) and f"{top}.py" != importer:
+                if self._is_package(top) or "sys.path" in self.text(importer):
+                    return self._descend(top, parts[1:])
+        return None
+
+    @functools.cached_property
+    def _top_level(self) -> dict[str, list[str]]:
+        """Where the packages and modules that lie in no package are, by name."""
+        packages = {os.path.dirname(f) for f in self._files if f.endswith(f"{os.sep}__init__.py")}
+        modules = {file.removesuffix(".py") for file in self._files if file.endswith(".py")}
+        found: dict[str, list[str]] = {}
+        for location in packages | modules:
+            folder, name = os.path.split(location)
+            if folder not in packages:
+                found.setdefault(name, []).append(location)
+        return found
 
     def _find_absolute(self, folder: str, module: str, except_for: str) -> str | None:
         parts = module.split(".")

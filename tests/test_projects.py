@@ -42,6 +42,45 @@ LAYOUTS = {
         "src/pkg/lib.py",
         {"src/pkg/__init__.py": "", "scripts/main.py": looping("from pkg.lib import smooth")},
     ),
+    "package in a folder of its own": (
+        "packages/core/src/core/lib.py",
+        {
+            "packages/core/src/core/__init__.py": "",
+            "scripts/main.py": looping("from core.lib import smooth"),
+        },
+    ),
+    "added to the path": (
+        "lib/helpers.py",
+        {
+            "scripts/main.py": looping(
+                "import sys\nsys.path.append('../lib')\nfrom helpers import smooth"
+            )
+        },
+    ),
+    "starred past a name that is not exported": (
+        "pkg/_impl.py",
+        {
+            "pkg/other.py": "__all__ = ['a', 'b']\nimport jax\ndef smooth(x): return x",
+            "pkg/__init__.py": "from ._impl import *\nfrom .other import *",
+            "main.py": looping("from pkg import smooth"),
+        },
+    ),
+    "in a namespace": (
+        "lib.py",
+        {
+            "main.py": looping(
+                "import lib, types\nall = types.SimpleNamespace(go=lib.smooth)", "all.go"
+            )
+        },
+    ),
+    "forwarded": (
+        "lib.py",
+        {
+            "wrap.py": "import lib\nclass Wrap:\n"
+            "    def __getattr__(self, name): return getattr(lib, name)",
+            "main.py": looping("import wrap\nw = wrap.Wrap()", "w.smooth"),
+        },
+    ),
     "inside a function": (
         "lib.py",
         {"main.py": looping("def go(x):\n    from lib import smooth\n    smooth(x)", "go")},
@@ -63,6 +102,43 @@ def test_imports_are_followed(project, reported, layout):
     write(project, {helper: HELPER, **others})
     [main] = [name for name in others if name.endswith("main.py")]
     assert reported() == reported(main) == reported(helper) == [f"{helper}:3 JXL101"]
+
+
+def test_an_import_that_could_mean_several_files_is_not_guessed(project, reported):
+    scripts = {
+        "run/a.py": looping("from core import smooth"),
+        "run/b.py": looping("from lone import smooth"),
+    }
+    write(
+        project,
+        {
+            "x/core/__init__.py": HELPER,
+            "y/core/__init__.py": HELPER,
+            "x/lone.py": HELPER,
+            **scripts,
+        },
+    )
+    assert reported() == []
+
+
+@pytest.mark.parametrize(
+    ("before", "patch"),
+    [
+        ("@jitted\nclass Env:", ""),
+        ("class Base:\n    def __init_subclass__(cls): jitted(cls)\nclass Env(Base):", ""),
+        ("class Env:", "lib.branch = jax.jit(lib.branch)"),
+    ],
+)
+def test_a_jit_that_is_put_in_place_later_counts(project, reported, before, patch):
+    lib = "import jax\ndef branch(x):\n    return jax.lax.cond(x, lambda: x, lambda: -x)\n"
+    main = (
+        "import jax, lib\ndef jitted(cls):\n    cls.step = jax.jit(cls.step, static_argnums=0)\n"
+        "    return cls\n{}\n    def step(self, x): return lib.branch(x)\n{}\nenv = Env()"
+    )
+    write(project, {"lib.py": lib, "main.py": looping(main.format("class Env:", ""), "env.step")})
+    assert reported() == ["lib.py:3 JXL102"]
+    write(project, {"main.py": looping(main.format(before, patch), "env.step")})
+    assert reported() == []
 
 
 def test_only_findings_that_touch_a_named_file_are_reported(project, reported):

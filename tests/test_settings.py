@@ -102,7 +102,7 @@ def test_declared_wrappers(project, reported, source):
     assert reported() == ["a.py:3 JXL101"]
 
 
-@pytest.mark.parametrize("name", ["pkg.physics.advance", "advance", "physics.*"])
+@pytest.mark.parametrize("name", ["pkg.physics.advance", "pkg.advance", "advance", "physics.*"])
 def test_declared_traced_functions(project, reported, name):
     text = """\
         from jax import lax

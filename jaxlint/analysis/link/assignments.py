@@ -169,6 +169,8 @@ def set_attribute(
     elif isinstance(holder, v.Unknown) and holder.members is not None and not m.dead:
         _let_go(m, holder.members.get(name), value)
         holder.members[name] = value
+    elif isinstance(holder, v.Module) and holder.frame and isinstance(value, v.Jitted):
+        holder.frame.variables[name] = value
     elif isinstance(holder, v.External) and holder.born and isinstance(value, v.Jitted):
         holder.replaced = {**(holder.replaced or {}), name: value}
     else:

@@ -146,6 +146,10 @@ def _of_instance(m: Machine, owner: v.Instance, name: str, at: int) -> v.Value:
         return v.Member(owner, name)
     annotation, frame = classes.fields(owner.cls).get(name, (None, m.here.frame))
     declared = annotation and classes.annotated(m, annotation, frame)
+    if not annotation and not name.startswith("_"):
+        forwarded = special(m, owner, "__getattr__", Args(m.site(at), (v.Const(name),)))
+        if forwarded and isinstance(v.underlying(forwarded), v.Func):
+            return forwarded
     # What a framework provides under a trace, such as a Module's `variables`, is not old.
     is_traced = owner.trace or (m.here.trace and Trait.LINEN in owner.cls.traits and not annotation)
     return declared or (v.UNKNOWN if is_traced else v.Unknown(born=owner.born))

@@ -48,8 +48,13 @@ def run_class(m: Machine, node: s.ClassDef) -> None:
             m.methods.setdefault(name, set()).add(frame.path if is_plain else None)
             for base in cls.order[1:]:
                 base.overridden[name] = None
-    for applied in decorators:
-        if Trait.PYTREE in _traits(m, applied):
+    # These may jit methods in place. Whatever a decorator returns, the class is taken to stay.
+    if hook := attributes.on_class(m, None, cls.order[1:], "__init_subclass__"):
+        calls.call(m, hook, Args(m.site(0), (cls,)))
+    for written, applied in zip(node.decorators, decorators, strict=True):
+        if isinstance(applied, v.Func):
+            calls.call(m, applied, Args(m.site(written.at), (cls,)))
+        elif Trait.PYTREE in _traits(m, applied):
             options = applied.keywords if isinstance(applied, (v.Partial, v.External)) else {}
             register(m, cls, Args(m.site(0), (cls,), options))
     assignments.assign(m, s.Name(0, node.name), cls, m.site(0))

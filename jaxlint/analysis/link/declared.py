@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -33,7 +33,8 @@ def _matches(name: str, patterns: Collection[str]) -> bool:
     return any(fnmatchcase(f".{name.lstrip('.')}", f"*.{pattern}") for pattern in patterns)
 
 
-def qualified(path: str, *names: str) -> str:
-    """The dotted name of something defined in the file at `path`."""
+def qualified(path: str, *names: str) -> Iterator[str]:
+    """The dotted names of something in the file at `path`, also as packages would re-export it."""
     module = Path(path).with_suffix("").parts[1:]
-    return ".".join((*(module[:-1] if module[-1] == "__init__" else module), *names))
+    for end in range(len(module), 0, -1):
+        yield ".".join((*module[:end], *names))

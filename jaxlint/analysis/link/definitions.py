@@ -43,14 +43,14 @@ def _as_declared(m: Machine, node: s.Function, value: v.Value) -> v.Value:
     """Replace a function with what the settings say that it is."""
     frame = m.here.frame
     scope = [frame.function.name] if frame.function else [frame.owner.name] if frame.owner else []
-    name = qualified(frame.path, *scope, node.name)
-    if m.declared.is_wrapper(name):
-        m.activated.add(node)
-        return v.External(
-            next(w for w in m.declared.jit_wrappers if Declared([w]).is_wrapper(name))
-        )
-    if m.declared.is_traced(name):
-        return tracing.transform(m, name, Transform("trace"), Args(m.site(node.at), (value,)))
+    for name in qualified(frame.path, *scope, node.name):
+        if m.declared.is_wrapper(name):
+            m.activated.add(node)
+            return v.External(
+                next(w for w in m.declared.jit_wrappers if Declared([w]).is_wrapper(name))
+            )
+        if m.declared.is_traced(name):
+            return tracing.transform(m, name, Transform("trace"), Args(m.site(node.at), (value,)))
     return value
 
 

@@ -8,7 +8,7 @@ from jaxlint.analysis import library
 from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis.graph import Site
-from jaxlint.analysis.link import statements, stdlib
+from jaxlint.analysis.link import containers, statements, stdlib
 from jaxlint.analysis.link.machine import Machine, handles
 
 _DEEPEST_IMPORT = 300
@@ -97,6 +97,17 @@ def starred(
                 return member(m, module, name)
         elif isinstance(module, v.Module) and module.frame and module.frame not in seen:
             seen.add(module.frame)
+            if _is_withheld(module.frame, name):
+                continue
             if found := module.frame.variables.get(name) or starred(m, module.frame, name, seen):
                 return found
     return None
+
+
+def _is_withheld(frame: v.Frame, name: str) -> bool:
+    """Whether `import *` leaves out a name, by `__all__` or for its underscore."""
+    listed = frame.variables.get("__all__")
+    if listed is None:
+        return name.startswith("_")
+    names = [containers.constant_key(item) for item in containers.sequence(listed) or [listed]]
+    return None not in names and name not in names

@@ -178,6 +178,14 @@ def _namedtuple(m: Machine, args: Args) -> v.Value:
     return cls
 
 
+@_handles("types.SimpleNamespace")
+def _namespace(m: Machine, args: Args) -> v.Value:
+    """Only its functions are followed. The rest is mostly settings, which callers override."""
+    calls.call_unknown(m, args)
+    members = {k: x for k, x in args.keywords.items() if isinstance(v.underlying(x), v.Func)}
+    return v.Unknown(members=members or None, born=m.tick())
+
+
 @_handles("random.random", "random.uniform", "random.gauss")
 def _random(m: Machine, args: Args) -> v.Value:
     return arrays.measured(m)
