@@ -141,6 +141,20 @@ def test_a_jit_that_is_put_in_place_later_counts(project, reported, before, patc
     assert reported() == []
 
 
+def test_an_optional_jit_may_be_the_projects_own(project, reported):
+    main = """\
+import jax
+def branch(x): return jax.lax.cond(x, lambda: x, lambda: -x)
+def frozen(function):
+    compiled = jax.jit(lambda x: function(x))
+    return lambda x: compiled(x)
+step = branch if input() else frozen(branch)"""
+    write(project, {"main.py": looping(main, "step")})
+    assert reported() == []
+    write(project, {"main.py": looping(main.replace("frozen(branch)", "frozen(abs)"), "step")})
+    assert reported() == ["main.py:2 JXL102"]
+
+
 def test_only_findings_that_touch_a_named_file_are_reported(project, reported):
     write(project, {"a.py": FRESH_JIT, "b.py": "import a, jax\n", "broken.py": "import jax\n("})
     assert reported("b.py") == []

@@ -82,9 +82,21 @@ def _likely(callee: v.Either, args: Args) -> list[v.Value]:
     """Where a jit hangs on an option that cannot be told, going without is for debugging."""
     options = [option for option in callee.options if not isinstance(option, v.Const)]
     options = [option for option in options if _accepts(option, args)] or options
-    wrapped = [inner for o in options if type(o) is v.Jitted for inner in v.options(o.func)]
+    wrapped = [inner for o in options for held in _under_jit(o) for inner in v.options(held)]
     jitted = set(map(v.underlying, wrapped))
     return [o for o in options if type(o) not in _PLAIN or v.underlying(o) not in jitted]
+
+
+def _under_jit(value: v.Value) -> list[v.Value]:
+    """What a jit wraps, or what was handed to the project's own wrapper that makes one."""
+    if type(value) is v.Jitted:
+        return [value.func]
+    if type(value) is v.Func and (factory := value.frame.function):
+        held = value.frame.variables
+        given = {parameter.name for parameter in factory.parameters}
+        if any(type(x) is v.Jitted for name, x in held.items() if name not in given):
+            return [held[name] for name in given if name in held]
+    return []
 
 
 def _accepts(callee: v.Value, args: Args) -> bool:
