@@ -195,7 +195,9 @@ def call_method(m: Machine, box: v.Box, name: str, args: Args) -> v.Value:
             put(box, key, default)
         return _item(m, box, args.first)
     elif name == "update" and box.mapping:
-        crossings.note_escape(m, box, v.Tuple(args.all), args.site, label, keyed=True)
+        # Behind a choice, this may be a default that real runs replace with a dict of their own.
+        if not m.here.doubtful:
+            crossings.note_escape(m, box, v.Tuple(args.all), args.site, label, keyed=True)
         for value in args.positional:
             if isinstance(value, v.Box) and value.key and value.rest:
                 _keep(m, box, value.rest, args.site, label, value.key)
