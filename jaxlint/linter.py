@@ -81,7 +81,7 @@ class _Group:
         collector = Collector(
             project, self.named, self.configuration, result, keeps_drafts=keeps_drafts
         )
-        run.lint(collector, self.others)
+        run.lint(collector)
         if self.cache and result.is_repeatable:
             settings = self.configuration.disk.record
             record = {

@@ -47,7 +47,8 @@ class Project:
         self.summaries = Summaries(self.text, cache or Cache(None), in_parallel=cache is not None)
         self.disk = disk
         self._alone = alone
-        self._files = files
+        self.files = files
+        """All that lie under the root, named or not."""
         self._sources: dict[str, Source | None] = {}
         self._is_file = disk.is_file
         self._is_folder = disk.is_folder
@@ -210,8 +211,8 @@ class Project:
     @functools.cached_property
     def _top_level(self) -> dict[str, list[str]]:
         """Where the packages and modules that lie in no package are, by name."""
-        packages = {os.path.dirname(f) for f in self._files if f.endswith(f"{os.sep}__init__.py")}
-        modules = {file.removesuffix(".py") for file in self._files if file.endswith(".py")}
+        packages = {os.path.dirname(f) for f in self.files if f.endswith(f"{os.sep}__init__.py")}
+        modules = {file.removesuffix(".py") for file in self.files if file.endswith(".py")}
         found: dict[str, list[str]] = {}
         for location in packages | modules:
             folder, name = os.path.split(location)

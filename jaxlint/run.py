@@ -19,13 +19,12 @@ _WORTH_COLLECTING = 500_000
 """So many objects are what an earlier batch, project or round of fixes has left."""
 
 
-def lint(collector: Collector, others: Collection[str] = ()) -> None:
-    """`others` are the rest of the project's files."""
+def lint(collector: Collector) -> None:
     # Nearly all that is allocated here stays alive, so collecting would only waste time.
     collecting = gc.isenabled()
     gc.disable()
     try:
-        _Run(collector).lint({*collector.named, *others})
+        _Run(collector).lint({*collector.named, *collector.project.files})
     finally:
         if collecting:
             gc.enable()

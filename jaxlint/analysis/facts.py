@@ -82,6 +82,10 @@ class Capture:
     as_weights: bool = False
 
 
+A_JIT = "a jitted function"
+"""One of the things that a cache entry `holds`."""
+
+
 @dataclass(slots=True)
 class CacheEntry:
     """An unbounded cache stores something that holds device memory."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jaxlint.analysis.facts import CacheEntry, Novelty
+from jaxlint.analysis.facts import A_JIT, CacheEntry, Novelty
 from jaxlint.analysis.graph import Reach
 from jaxlint.checks.base import Draft, Program
 
@@ -24,5 +24,5 @@ def check(program: Program) -> Iterator[Draft]:
 def _fills(program: Program, fact: CacheEntry, reach: Reach, novelty: Novelty) -> bool:
     """A cache that each pass makes anew holds little, as does a factory of a few jits."""
     loop = reach.context
-    is_factory = fact.holds == "a jitted function" and novelty.cell and loop.extent.is_short
+    is_factory = fact.holds == A_JIT and novelty.cell and loop.extent.is_short
     return program.predates(fact.cache_born, loop) and not is_factory

@@ -13,9 +13,11 @@ def note_join(m: Machine, result: v.Array, args: Args, appends: bool) -> None:
     """Remember what `result` was concatenated from, in case it replaces one of those."""
     if not m.eager:
         return
-    pieces = args.positional[:2] if appends else containers.sequence(args.first) or ()
-    nodes = args.node.args[: 1 + appends] if args.node else ()
-    if not appends:
+    nodes = args.node.args if args.node else ()
+    if appends:
+        pieces, nodes = args.positional[:2], nodes[:2]
+    else:
+        pieces = containers.sequence(args.first) or ()
         nodes = nodes[0].items if nodes and isinstance(nodes[0], s.Display) else ()
     spellings = frozenset(filter(None, map(_place, nodes)))
     m.joined[result] = Joined(pieces, spellings, args.site, m.here.frame, m.here.conditional)

@@ -10,7 +10,7 @@ from jaxlint.analysis import summary as s
 from jaxlint.analysis import values as v
 from jaxlint.analysis import vocabulary
 from jaxlint.analysis.behaviours import Arg, Plain, Trait
-from jaxlint.analysis.facts import CacheEntry
+from jaxlint.analysis.facts import A_JIT, CacheEntry
 from jaxlint.analysis.graph import Extent, Kind, Over, Site
 from jaxlint.analysis.link import (
     arrays,
@@ -396,7 +396,7 @@ def call_cached(m: Machine, callee: v.Cached, args: Args) -> v.Value:
 def _pinned(result: v.Value, args: Args) -> str | None:
     """What an entry for this call keeps that costs device memory."""
     if any(isinstance(part, v.Jitted) for part in v.parts(result, 1)):
-        return "a jitted function"
+        return A_JIT
     if arrays.device_leaves(result):
         return "a device array"
     for owner in args.all:
