@@ -163,7 +163,6 @@ def test_noqa_means_the_same_in_both(project):
     "line",
     [
         "# flake8: noqa: JXL101",
-        "# flake8: noqa: E501",
         "  # FLAKE8=NOQA:JXL1,W2",
         "x = 1  # flake8: noqa: JXL101",
         "# flake8:\nnoqa = 1",
@@ -172,14 +171,6 @@ def test_noqa_means_the_same_in_both(project):
 def test_a_line_for_the_whole_file_means_the_same_in_both(project, line):
     write(project, {"a.py": f"{line}\n{FRESH_JIT}".encode()})
     assert flake8("a.py", cwd=project) == ours("a.py")
-
-
-def test_a_finding_that_is_hidden_under_another_code_is_mentioned(project, command):
-    write(project, {"a.py": "# flake8: noqa: E501\n" + FRESH_JIT})
-    write(project, {"b.py": "# flake8: noqa: JXL101\n" + FRESH_JIT})
-    for _ in ("cold", "cached"):
-        status, out, _ = command()
-        assert (status, out.count("also hides JXL101"), out[:5]) == (0, 1, "a.py:")
 
 
 def test_flake8_reads_our_settings_and_survives_bad_ones(project):

@@ -21,8 +21,6 @@ from jaxlint.project.source import Source
 if TYPE_CHECKING:
     from jaxlint.fixes import Codebase
 
-_HIDDEN = "{}: its `# flake8: noqa:` line also hides {}, as flake8 skips the whole file."
-
 
 @dataclass
 class Collector:
@@ -99,8 +97,6 @@ class Collector:
                 and not self.configuration.ignores_noqa
                 and comments.hides(candidate.code, span.line)
             ):
-                if self._is_shown(candidate) and comments.hides_unnamed(candidate.code, span.line):
-                    self.result.notes.append(_HIDDEN.format(display_path(path), candidate.code))
                 continue
             if not self._is_shown(candidate):
                 self.result.opt_in += 1
