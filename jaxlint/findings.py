@@ -251,6 +251,12 @@ class Finding:
     """Why there is no fix, where the rule has one for other code."""
     severity: Severity = field(default="warning", compare=False)
     estimate: Estimate = field(default=Estimate(), compare=False)
+    advice: str | None = None
+    """The remedy, with which the message ends."""
+
+    @property
+    def problem(self) -> str:
+        return self.message.removesuffix(f"; {self.advice}")
 
     @property
     def fails(self) -> bool:

@@ -31,10 +31,10 @@ def check(program: Program) -> Iterator[Candidate]:
             what = "a NumPy view of a device array (on CPU, elsewhere a copy)"
         code, until = ("JXL111", "") if found.lasts else ("JXL903", " until the loop is over")
         advice = _OF_SCALARS if found.are_metrics else _OF_ARRAYS
-        message = f"{holder} keeps {what} from each pass{until}; {advice}"
+        problem = f"{holder} keeps {what} from each pass{until}"
         repeat = Repeat(found.loop, [], found.weight)
         candidate = program.candidate_in_loop(
-            code, store.site, message, "container", store.start, repeat
+            code, store.site, problem, advice, "container", store.start, repeat
         )
         forms = program.facts.forms_stored[store.site]
         candidate.fault = next(iter(forms)) if len(forms) == 1 else None

@@ -53,7 +53,8 @@ class Candidate:
 
     code: str
     site: Site
-    message: str
+    problem: str
+    advice: str
     measure: Measure
     context: Context
     related: list[tuple[Site, str]] = field(default_factory=list)
@@ -246,14 +247,20 @@ class Program:
         return sorted(self._affordable(site, loops), key=lambda one: not self._is_named(site, one))
 
     def candidate_in_loop(
-        self, code: str, site: Site, message: str, measure: Measure, start: Reach, repeat: Repeat
+        self,
+        code: str,
+        site: Site,
+        problem: str,
+        advice: str,
+        measure: Measure,
+        start: Reach,
+        repeat: Repeat,
     ) -> Candidate:
         """A candidate that names its cost, its loop, and the calls between that and the site."""
         loop, causes, weight = repeat
-        problem, _, advice = message.partition("; ")
-        message = f"{problem}: {weight.words}; {advice}" if weight.words else message
+        problem += f": {weight.words}" if weight.words else ""
         candidate = Candidate(
-            code, site, message, measure, start.context, reach=loop, weight=weight
+            code, site, problem, advice, measure, start.context, reach=loop, weight=weight
         )
         assert loop.context.site is not None
         steps = list(islice(loop.calls(), _CALLS_SHOWN))

@@ -23,11 +23,12 @@ def check(program: Program) -> Iterator[Candidate]:
             if verdict := _judge(fact, wrapper, program.large_array_bytes(wrapper.site.path)):
                 code, what = verdict
                 subject = f"`{fact.label}`, {what}," if fact.label else what
-                message = (
+                problem = (
                     f"{library.display(wrapper.api)} captures {subject} and keeps it for as long "
-                    "as the function lives; pass it as an argument"
+                    "as the function lives"
                 )
-                candidate = Candidate(code, wrapper.site, message, "capture", trace)
+                advice = "pass it as an argument"
+                candidate = Candidate(code, wrapper.site, problem, advice, "capture", trace)
                 if (size := _size(fact)) is not None:
                     estimate = Estimate(arrays=1, bytes=size, basis="exact")
                     candidate.weight = Weight(budget.of_capture(size), estimate)

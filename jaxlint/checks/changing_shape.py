@@ -6,10 +6,8 @@ from jaxlint.analysis.facts import CacheMissCause
 from jaxlint.analysis.graph import Context, Over, Reach
 from jaxlint.checks.base import Candidate, Program
 
-_MESSAGE = (
-    "this shape changes on each pass, so JAX compiles and keeps a new executable each time; "
-    "pad to a fixed size and mask, or do this part in NumPy"
-)
+_PROBLEM = "this shape changes on each pass, so JAX compiles and keeps a new executable each time"
+_ADVICE = "pad to a fixed size and mask, or do this part in NumPy"
 
 
 def check(program: Program) -> Iterator[Candidate]:
@@ -26,7 +24,7 @@ def check(program: Program) -> Iterator[Candidate]:
         if found and cause not in reported:
             reported.add(cause)
             candidate = program.candidate_in_loop(
-                "JXL105", site, _MESSAGE, "call", fact.start, found
+                "JXL105", site, _PROBLEM, _ADVICE, "call", fact.start, found
             )
             yield candidate.compiled_at(fact.site, "it reaches JAX here")
 

@@ -18,12 +18,12 @@ def check(program: Program) -> Iterator[Candidate]:
         loops = program.nearest_first(site, program.loops_around(start)) if is_often else []
         for loop in (one for one in loops[:1] if one.context.eager and not one.context.holds_steps):
             if name := _long_lived_jit(program, loop):
-                message = (
-                    f"jax.clear_caches() makes {name} compile again on each pass; "
-                    "clear the caches once, when the work is done"
-                )
+                problem = f"jax.clear_caches() makes {name} compile again on each pass"
+                advice = "clear the caches once, when the work is done"
                 repeat = Repeat(loop, [], weights.of_compiles(runs))
-                yield program.candidate_in_loop("JXL106", site, message, "clearing", start, repeat)
+                yield program.candidate_in_loop(
+                    "JXL106", site, problem, advice, "clearing", start, repeat
+                )
 
 
 def _long_lived_jit(program: Program, loop: Reach) -> str | None:

@@ -31,9 +31,11 @@ def check(program: Program) -> Iterator[Candidate]:
                 )
                 why = f" for a new {cause.what}" if cause.what else ""
                 advice = f"{_ADVICE[fact.kind]}, at module level or in a constructor"
-                message = f"{subject} compiles again{why} on every call of {maker.name}(); {advice}"
+                problem = f"{subject} compiles again{why} on every call of {maker.name}()"
                 measure: Measure = "wrapper" if fact.kind == "jit" else "call"
-                candidate = Candidate("JXL901", fact.site, message, measure, fact.start.context)
+                candidate = Candidate(
+                    "JXL901", fact.site, problem, advice, measure, fact.start.context
+                )
                 candidate.function, candidate.measured_at = maker.site, fact.within
                 candidate.fault = fault_of(fact)
                 candidate.related.append((maker.site, "every call of this function compiles"))

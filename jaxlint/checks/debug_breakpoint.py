@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from jaxlint.analysis.weighing.weights import Weight
 from jaxlint.checks.base import Candidate, Program
 
-_MESSAGE = (
+_PROBLEM = (
     "jax.debug.breakpoint keeps the locals of every calling frame alive, "
-    "even in a branch that never runs; remove it"
+    "even in a branch that never runs"
 )
 
 
@@ -16,7 +16,7 @@ def check(program: Program) -> Iterator[Candidate]:
         # One that is configured from outside is a debugging feature, until a script uses it.
         if site not in program.facts.configured_breakpoints or context.is_run_by_script:
             candidate = Candidate(
-                "JXL121", site, _MESSAGE, "breakpoint", context, weight=Weight("error")
+                "JXL121", site, _PROBLEM, "remove it", "breakpoint", context, weight=Weight("error")
             )
             candidate.fault = "breakpoint"
             yield candidate

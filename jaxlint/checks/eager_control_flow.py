@@ -14,12 +14,13 @@ def check(program: Program) -> Iterator[Candidate]:
             advice = "jit the function around it once, outside the loop"
             if found.cause.what not in ("derivative", "inner closure"):
                 advice += ", or pass it functions that are defined once"
-            message = (
+            advice += advice_for_runs(found)
+            problem = (
                 f"{library.display(fact.api)} compiles a new {found.what} on each pass "
-                f"and keeps every executable; {advice}{advice_for_runs(found)}"
+                f"and keeps every executable"
             )
             candidate = program.candidate_in_loop(
-                "JXL102", fact.site, message, "call", fact.start, found
+                "JXL102", fact.site, problem, advice, "call", fact.start, found
             )
             candidate.fault = fault_of(fact)
             yield candidate.compiled_at(fact.within, "it compiles here")

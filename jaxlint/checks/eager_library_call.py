@@ -12,8 +12,10 @@ def check(program: Program) -> Iterator[Candidate]:
             continue
         if found := program.repeated_compile(fact.site, fact.start, fact.causes):
             why = f" for a new {found.what}" if found.what else ""
-            message = f"{fact.api} compiles again{why} on each pass; {_advice(found)}"
-            yield program.candidate_in_loop("JXL104", fact.site, message, "call", fact.start, found)
+            problem = f"{fact.api} compiles again{why} on each pass"
+            yield program.candidate_in_loop(
+                "JXL104", fact.site, problem, _advice(found), "call", fact.start, found
+            )
 
 
 def _advice(found: Repeat) -> str:

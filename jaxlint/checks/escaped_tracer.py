@@ -14,11 +14,12 @@ def check(program: Program) -> Iterator[Candidate]:
         is_harmless = _is_undone(program, fact) or _is_passed(program, fact)
         if fact.context.live and not (fact.trace.inspects or is_harmless):
             holder = f"`{fact.label}`" if fact.label else "this container"
-            message = (
+            problem = (
                 f"a tracer is stored in {holder}, which outlives the trace, and is no value "
-                "when read later; return it from the traced function"
+                "when read later"
             )
-            candidate = Candidate("JXL114", fact.site, message, "escape", fact.context)
+            advice = "return it from the traced function"
+            candidate = Candidate("JXL114", fact.site, problem, advice, "escape", fact.context)
             candidate.weight = Weight(_severity(program, fact))
             if fact.trace.site:
                 candidate.related.append((fact.trace.site, "traced here"))

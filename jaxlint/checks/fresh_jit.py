@@ -22,12 +22,10 @@ def check(program: Program) -> Iterator[Candidate]:
                 else f"{api} of a new {found.what}"
             )
             keeps = " and keeps every executable" if fact.wrapper.jit.keeps else ""
-            message = (
-                f"{subject} compiles again on each pass{keeps}; "
-                "wrap it once, outside the loop, and pass what changes as arguments"
-            )
+            problem = f"{subject} compiles again on each pass{keeps}"
+            advice = "wrap it once, outside the loop, and pass what changes as arguments"
             candidate = program.candidate_in_loop(
-                "JXL101", fact.site, message, "wrapper", fact.start, found
+                "JXL101", fact.site, problem, advice, "wrapper", fact.start, found
             )
             candidate.fault = fault_of(fact)
             yield candidate.compiled_at(fact.within, "it compiles here")

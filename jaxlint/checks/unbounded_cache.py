@@ -22,14 +22,16 @@ def check(program: Program) -> Iterator[Candidate]:
             fact.site, fact.start, fact.causes, outlives, None, weigh
         ):
             advice = "drop old entries" if is_by_hand else "give it a maxsize"
-            message = (
+            advice += ", or keep the result on its owner"
+            problem = (
                 f"{fact.name} gets a new {found.what} as its key on each pass and "
-                f"keeps {fact.holds} for ever; {advice}, or keep the result on its owner"
+                f"keeps {fact.holds} for ever"
             )
             yield program.candidate_in_loop(
                 "JXL113",
                 fact.site,
-                message,
+                problem,
+                advice,
                 "container" if is_by_hand else "cache",
                 fact.start,
                 found,

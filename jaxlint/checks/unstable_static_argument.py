@@ -27,11 +27,13 @@ def check(program: Program) -> Iterator[Candidate]:
         brought = dict.fromkeys(
             f"argument {c.argument} brings a new {c.what}" for c in found.causes
         )
-        message = (
+        problem = (
             f"{name_of(fact.wrapper)} compiles again and keeps an executable on each pass, as "
-            f"{' and '.join(brought)} into its cache key; {_advice(found)}"
+            f"{' and '.join(brought)} into its cache key"
         )
-        yield program.candidate_in_loop("JXL103", fact.site, message, "call", fact.start, found)
+        yield program.candidate_in_loop(
+            "JXL103", fact.site, problem, _advice(found), "call", fact.start, found
+        )
 
 
 def _is_after(born: int, loop: Reach) -> bool:

@@ -31,11 +31,10 @@ def render_all(
 
 
 def render(finding: Finding, text: str, paint: Paint) -> str:
-    problem, _, advice = printable(finding.message).partition("; ")
     margin = " " * len(str(finding.line))
     bar = paint("blue", "|")
     lines = [
-        f"{label(finding, paint)} {paint('bold', problem)}",
+        f"{label(finding, paint)} {paint('bold', printable(finding.problem))}",
         f"{margin}{paint('blue', '-->')} {place(finding)}",
     ]
     if text.strip():
@@ -49,8 +48,8 @@ def render(finding: Finding, text: str, paint: Paint) -> str:
         lines.append(
             f"{margin}{paint('blue', ':::')} {place(related)}  {printable(related.message)}"
         )
-    if advice:
-        lines.append(f"{margin} = {paint('bold', 'help:')} {advice}")
+    if finding.advice:
+        lines.append(f"{margin} = {paint('bold', 'help:')} {printable(finding.advice)}")
     if result := finding.verification:
         lines.append(f"{margin} = {verdict(result, paint)}")
         if series := result.series:

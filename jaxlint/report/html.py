@@ -68,13 +68,12 @@ def holders(found: Sequence[Holder], lines: Sequence[str]) -> str:
 
 
 def _finding(finding: Finding) -> tuple[str, str, str]:
-    problem, _, advice = finding.message.partition("; ")
-    lines = [f"<b>{_text(problem)}</b>"]
+    lines = [f"<b>{_text(finding.problem)}</b>"]
     if result := finding.verification:
         told = (" ".join(pair) for pair in words.explanations(result))
         lines += map(_text, (words.verdict(result, words.Paint(False)), *told))
     lines += (_text(f"{words.line(one)}: {one.message}") for one in finding.related)
-    lines.append(_text(f"help: {advice}"))
+    lines.append(_text(f"help: {finding.advice}"))
     label = f'<b style="color: {_COLOURS[finding.severity]}">{finding.severity}</b>'
     return f"{finding.code}<br>{label}", _text(words.line(finding)), "<br>".join(lines)
 

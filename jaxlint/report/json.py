@@ -11,7 +11,7 @@ _BYTES = ("array_bytes", "host_bytes", "device_bytes", "driver_bytes")
 SCHEMA: dict[type, tuple[str, ...]] = {
     f.Finding: (
         *("code", "name", "message", "path", *_SPAN),
-        *("related", "fix", "verification", "no_fix", "severity", "estimate"),
+        *("related", "fix", "verification", "no_fix", "severity", "estimate", "advice"),
     ),
     f.Estimate: ("passes", "endless", "compiles", "arrays", "bytes", "basis"),
     f.Related: ("path", *_PLACE, "message"),

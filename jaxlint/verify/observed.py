@@ -48,7 +48,8 @@ def findings(
         finding = Finding(
             code=_CODE,
             name=catalogue.NAMES[_CODE],
-            message=_message(growth),
+            message="; ".join(_message(growth)),
+            advice=_message(growth)[1],
             path=path,
             cell=cell,
             line=line,
@@ -64,7 +65,7 @@ def findings(
         yield finding
 
 
-def _message(growth: Growth) -> str:
+def _message(growth: Growth) -> tuple[str, str]:
     if growth.kind == "compiles":
         cause = next(iter(growth.verification.causes), None)
         why = f", as {words.change(cause)}" if cause and cause.kind != "unknown" else ""
@@ -73,8 +74,7 @@ def _message(growth: Growth) -> str:
     else:
         problem = _PROBLEMS[growth.kind].format(growth.subject)
         advice = remedies.for_holder(next(iter(growth.verification.holders), None))
-    # A semicolon parts the problem from the advice, and the user's own keys may have one.
-    return f"{problem.replace('; ', ';')}; {advice}"
+    return problem, advice
 
 
 def _related(growth: Growth) -> tuple[Related, ...]:
@@ -121,5 +121,10 @@ def _explained(finding: Finding, flagged: Sequence[Finding]) -> Finding:
             more = [] if (other.path, other.line) == (finding.path, finding.line) else [here]
             # A default rule's message has an estimate, and this finding has what was measured.
             message = other.message if other.code in catalogue.OPT_IN else finding.message
-            return replace(finding, message=message, related=(*finding.related, *more))
+            return replace(
+                finding,
+                message=message,
+                advice=message.partition("; ")[2],
+                related=(*finding.related, *more),
+            )
     return finding
