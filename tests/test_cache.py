@@ -2,15 +2,18 @@
 
 import os
 import random
+import stat
 import subprocess
 import sys
+import zlib
 
 import pytest
 from generated import program
 from support import FIXTURES, FRESH_JIT, ROOT, run, write
 
 from jaxlint.engine import batches, workers, workspace
-from jaxlint.project.disk import Disk
+from jaxlint.engine.cache import Cache
+from jaxlint.project.disk import Disk, digest
 
 HELPER = "import jax\ndef smooth(x):\n    return jax.jit(lambda x: x)(x)\n"
 FILES = {
@@ -27,6 +30,19 @@ CHANGES = {
     "a package that hides a module": lambda p: write(p, {"lib/__init__.py": ""}),
     "a setting": lambda p: write(p, {"pyproject.toml": "[tool.jaxlint]\nignore = ['JXL101']"}),
 }
+
+
+def entries(folder):
+    found = list(folder.rglob("?" * 32))
+    assert found
+    return found
+
+
+def modes(folder):
+    return {(p.is_dir(), stat.S_IMODE(p.stat().st_mode)) for p in (folder, *folder.rglob("*"))}
+
+
+PRIVATE = {(True, 0o700), (False, 0o600)}
 
 
 @pytest.fixture
@@ -64,7 +80,7 @@ def test_every_fixture_survives_the_cache(project, cached):
 )
 def test_a_damaged_entry_is_a_miss(cached, damage):
     cached()
-    for entry in cached.folder.iterdir():
+    for entry in entries(cached.folder):
         entry.write_bytes(damage(entry.read_bytes()))
     assert cached()[0] == 1
 
@@ -72,6 +88,84 @@ def test_a_damaged_entry_is_a_miss(cached, damage):
 def test_a_cache_that_cannot_be_written_is_no_error(project, command):
     write(project, {"a.py": FRESH_JIT, "file": ""})
     assert command("--cache-dir", "file/cache") == command("--no-cache")
+
+
+@pytest.mark.parametrize("umask", [0o000, 0o022, 0o277])
+def test_the_cache_is_private_whatever_the_umask(project, command, umask):
+    write(project, FILES)
+    before = os.umask(umask)
+    try:
+        command("--cache-dir", "new/cache")
+    finally:
+        os.umask(before)
+    assert entries(project / "new") and modes(project / "new") == PRIVATE
+
+
+def test_a_cache_that_was_opened_to_others_is_closed_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    folder = tmp_path / "jaxlint"
+    Cache(str(folder)).put(b"value", "key")
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    Cache(str(folder)).get("another key")
+    assert modes(folder) == PRIVATE
+
+
+@pytest.mark.parametrize("is_the_users", [False, True])
+def test_what_an_earlier_release_left_is_removed_and_nothing_else(tmp_path, is_the_users):
+    name, packed = "a" * 32, zlib.compress(b"code", 1)
+    theirs = {"b" * 32: "data", "notes.txt": ""} if is_the_users else {}
+    left = {name: digest(name, packed).encode() + packed, ".jaxlint-swept": "", ".gitignore": "*\n"}
+    write(tmp_path, left | theirs)
+    for path in (tmp_path, *tmp_path.iterdir()):
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    Cache(str(tmp_path)).put(b"value", "key")
+    files = [path for path in tmp_path.iterdir() if path.is_file()]
+    assert {path.name for path in files} == {".gitignore", *theirs}
+    assert modes(tmp_path) == PRIVATE | ({(True, 0o755), (False, 0o644)} if theirs else set())
+
+
+def test_a_directory_of_the_users_keeps_its_mode(tmp_path):
+    tmp_path.chmod(0o775)
+    Cache(str(tmp_path)).put(b"value", "key")
+    [ours] = tmp_path.iterdir()
+    assert (stat.S_IMODE(tmp_path.stat().st_mode), modes(ours)) == (0o775, PRIVATE)
+
+
+def give_away(path):
+    if os.geteuid():
+        pytest.skip("only root can give a file to another user")
+    os.chown(path, 12345, -1)
+
+
+def replace_by_a_link(folder):
+    folder.symlink_to(folder.rename(folder.with_name(f"{folder.name}-moved")))
+
+
+TAMPERING = {
+    "an entry that others can write": lambda entry: entry.chmod(0o666),
+    "a folder that others can write": lambda entry: entry.parent.chmod(0o770),
+    "another user's entry": give_away,
+    "another user's folder": lambda entry: give_away(entry.parent),
+    "a link for a folder": lambda entry: replace_by_a_link(entry.parent),
+}
+
+
+@pytest.mark.parametrize("tamper", TAMPERING.values(), ids=TAMPERING)
+def test_what_another_user_could_have_written_is_not_trusted(tmp_path, tamper):
+    folder = tmp_path / "cache"
+    Cache(str(folder)).put(b"no findings", "key")
+    assert Cache(str(folder)).get("key") == b"no findings"
+    tamper(*entries(folder))
+    assert [Cache(str(folder)).get("key") for _ in range(2)] == [None, None]
+
+
+def test_entries_that_have_long_been_unused_are_deleted(tmp_path):
+    Cache(str(tmp_path)).put(b"old", "old")
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (0, 0))
+    Cache(str(tmp_path)).put(b"new", "new")
+    assert [Cache(str(tmp_path)).get(key) for key in ("old", "new")] == [None, b"new"]
 
 
 def test_concurrent_runs_agree_and_a_warm_one_does_not_import_libcst(project, cached):

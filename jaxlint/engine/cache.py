@@ -1,6 +1,7 @@
 """A disposable store of bytes under hashed keys. Whatever goes wrong with it is only a miss.
 
 It lies outside the project by default, so that a cloned repository cannot bring entries of its own.
+Entries hold parts of the user's code and decide what is reported, so they are private to the user.
 """
 
 import os
@@ -9,20 +10,28 @@ import sys
 import time
 import zlib
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+from jaxlint.engine import private
 from jaxlint.project.disk import DIGEST_LENGTH, digest
 
 _DAY = 86_400
 _UNUSED_DAYS = 30
 _OURS = re.compile(r"[0-9a-f]{32}(\.\d+)?")
+_HEAD = re.compile(rb"[0-9a-f]{32}\x78\x01")
+"""An entry starts with its checksum, and then with the header of zlib's quickest level."""
+_STAMP, _IGNORE = ".jaxlint-swept", ".gitignore"
 
 
 def default_folder() -> str:
+    return os.environ.get("JAXLINT_CACHE_DIR") or _standard_folder()
+
+
+def _standard_folder() -> str:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.join(os.path.expanduser("~"), ".cache")
-    return os.environ.get("JAXLINT_CACHE_DIR") or os.path.join(home, "jaxlint")
+    return os.path.abspath(os.path.join(home, "jaxlint"))
 
 
 @cache
@@ -39,17 +48,15 @@ class Cache:
     def __init__(self, folder: str | None) -> None:
         """With no folder, it keeps nothing."""
         self.folder = folder and os.path.abspath(folder)
-        self._is_ready = False
 
     def get(self, *key: bytes | str) -> bytes | None:
-        if self.folder is None:
+        if self._store is None:
             return None
-        name = digest(_edition(), *key)
-        file = Path(self.folder, name)
+        file = self._store / digest(_edition(), *key)
         with suppress(OSError, zlib.error):
-            stored = file.read_bytes()
+            stored = private.read(file)
             checksum, packed = stored[:DIGEST_LENGTH], stored[DIGEST_LENGTH:]
-            if checksum == digest(name, packed).encode():
+            if checksum == digest(file.name, packed).encode():
                 with suppress(OSError):
                     if time.time() - file.stat().st_mtime > _DAY:
                         os.utime(file)
@@ -57,29 +64,67 @@ class Cache:
         return None
 
     def put(self, value: bytes, *key: bytes | str) -> None:
-        if self.folder is None:
+        if self._store is None:
             return
         name, packed = digest(_edition(), *key), zlib.compress(value, 1)
-        draft = Path(self.folder, f"{name}.{os.getpid()}")
         with suppress(OSError):
-            self._prepare(Path(self.folder))
-            draft.write_bytes(digest(name, packed).encode() + packed)
-            draft.replace(draft.with_name(name))
+            private.write(self._store / name, digest(name, packed).encode() + packed)
 
-    def _prepare(self, folder: Path) -> None:
-        if self._is_ready:
-            return
-        self._is_ready = True
-        if not folder.is_dir():
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / ".gitignore").write_text("*\n")
-        stamp, now = folder / ".jaxlint-swept", time.time()
-        if not stamp.exists() or now - stamp.stat().st_mtime > _DAY:
-            is_first = not stamp.exists()
-            stamp.touch()
-            for entry in () if is_first else os.scandir(folder):
-                if (
-                    _OURS.fullmatch(entry.name)
-                    and now - entry.stat().st_mtime > _UNUSED_DAYS * _DAY
-                ):
-                    os.unlink(entry.path)
+    @cached_property
+    def _store(self) -> Path | None:
+        """This user's own folder within `folder`, which may be shared, or hold other things."""
+        if not self.folder:
+            return None
+        folder = Path(self.folder)
+        store = folder / f"jaxlint-{private.user()}"
+        with suppress(OSError):
+            _clear_earlier_layout(folder)
+        try:
+            was_open = private.make_folder(store)
+        except OSError:
+            return None
+        with suppress(OSError):
+            _sweep(store, everything=was_open)
+        return store
+
+
+def _sweep(store: Path, everything: bool) -> None:
+    """Once a day, delete the entries that have long been unused."""
+    stamp, now = store / _STAMP, time.time()
+    if everything or not stamp.exists() or now - stamp.stat().st_mtime > _DAY:
+        private.write(stamp, b"")
+        private.write(store / _IGNORE, b"*\n")
+        for entry in filter(lambda one: _OURS.fullmatch(one.name), store.iterdir()):
+            with suppress(OSError):
+                if everything or now - entry.lstat().st_mtime > _UNUSED_DAYS * _DAY:
+                    entry.unlink()
+
+
+def _clear_earlier_layout(folder: Path) -> None:
+    """Earlier releases kept their entries in `folder` itself, with the modes of the umask.
+
+    Its own mode is changed only if it is jaxlint's: the standard one, or one that they made.
+    """
+    stamp, ignore = folder / _STAMP, folder / _IGNORE
+    is_ours = str(folder) == _standard_folder()
+    if stamp.exists():
+        for entry in folder.iterdir():
+            with suppress(OSError):
+                if _is_an_entry(entry):
+                    entry.unlink()
+        left = {entry.name for entry in folder.iterdir()} - {f"jaxlint-{private.user()}"}
+        if left == {_STAMP, _IGNORE} and private.is_own(ignore) and ignore.read_bytes() == b"*\n":
+            is_ours = True
+            ignore.chmod(0o600)
+        if private.is_own(stamp):
+            stamp.unlink()
+    if is_ours:
+        private.make_folder(folder)
+
+
+def _is_an_entry(file: Path) -> bool:
+    """A file of the user's may be named by a hash as well."""
+    if not (_OURS.fullmatch(file.name) and private.is_own(file) and file.is_file()):
+        return False
+    with file.open("rb") as stream:
+        return bool(_HEAD.match(stream.read(DIGEST_LENGTH + 2)))
