@@ -10,6 +10,7 @@ import pytest
 from support import FIXTURES, FRESH_JIT, ROOT, run, write
 
 import jaxlint
+from jaxlint.report import github
 
 NOQA = """\
 import jax
@@ -203,6 +204,16 @@ def test_ruff_keeps_our_comments_only_as_documented(project, as_documented):
     write(project, {"a.py": text, "pyproject.toml": settings})
     run("ruff", "check", "--select=RUF100,RUF102", "--fix", "--no-cache", "a.py", cwd=project)
     assert ((project / "a.py").read_text() == text) == as_documented
+
+
+def test_the_ten_annotations_that_github_shows_are_the_costliest(project):
+    counts = [9, *range(20, 31), 5000]
+    write(project, {f"{n:04}.py": FRESH_JIT.replace("12", str(n)) for n in counts})
+    findings = jaxlint.lint_paths(["."])
+    notice, *lines = github.render_all(findings)
+    assert notice.startswith("::notice ") and notice.endswith("12 errors, 1 warning.\n")
+    assert [int(re.search(r"file=(\d+)", line)[1]) for line in lines] == counts[::-1]
+    assert len(list(github.render_all(findings[:11]))) == 11
 
 
 def git(*args, cwd):

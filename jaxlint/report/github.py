@@ -1,7 +1,50 @@
 """`--output-format github`: one annotation of GitHub Actions for each finding."""
 
-from jaxlint.findings import Finding
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from jaxlint.analysis.weighing import budget
+from jaxlint.findings import Finding, plural
 from jaxlint.report.words import Paint, explanations, place, printable, verdict
+
+_LEVELS = ("error", "warning", "notice")
+_SHOWN = 10
+"""GitHub shows the first so many annotations of each level in a step, and drops the rest."""
+
+
+def render_all(findings: Sequence[Finding]) -> Iterator[str]:
+    """The gravest first, after a notice if GitHub is going to drop any."""
+    counts = Counter(map(_level, findings))
+    if any(count > _SHOWN for count in counts.values()):
+        totals = ", ".join(plural(counts[level], level) for level in _LEVELS if counts[level])
+        yield (
+            f"::notice title=jaxlint::GitHub shows only {_SHOWN} annotations of each level. "
+            f"This step's log has them all: {totals}.\n"
+        )
+    yield from map(render, sorted(findings, key=_gravest_first))
+
+
+def _level(finding: Finding) -> str:
+    return finding.severity if finding.fails and finding.severity != "note" else "notice"
+
+
+def _gravest_first(finding: Finding) -> tuple[int, bool, bool, float]:
+    """Within a level: what a measurement has confirmed, and then by cost."""
+    result = finding.verification
+    is_confirmed = result is not None and result.verdict not in ("refuted", "unverified")
+    return _LEVELS.index(_level(finding)), not finding.fails, not is_confirmed, -_cost(finding)
+
+
+def _cost(finding: Finding) -> float:
+    """As a multiple of the budget. An error that needs no count to be one has no bound."""
+    estimate = finding.estimate
+    cost = max(
+        (estimate.compiles or 0) / budget.MANY_COMPILES,
+        (estimate.arrays or 0) / budget.MANY_ARRAYS,
+        (estimate.bytes or 0) / budget.MANY_BYTES,
+    )
+    return math.inf if estimate.endless or (finding.severity == "error" and not cost) else cost
 
 
 def render(finding: Finding) -> str:
@@ -17,8 +60,7 @@ def render(finding: Finding) -> str:
         lines += [verdict(result, Paint(False)), *map(" ".join, explanations(result))]
     listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items())
     message = "%0A".join(_data(printable(line)) for line in lines)
-    level = finding.severity if finding.fails and finding.severity != "note" else "notice"
-    return f"::{level} {listed}::{message}\n"
+    return f"::{_level(finding)} {listed}::{message}\n"
 
 
 def _data(text: str) -> str:
