@@ -1,5 +1,6 @@
 """The real flake8, ruff and pre-commit, and jaxlint as it is installed elsewhere."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -38,7 +39,7 @@ def flake8(*args, cwd, **options):
 
 
 def ours(*paths, select=None):
-    findings = [finding for path in paths for finding in jaxlint.lint_paths([path], select=select)]
+    findings = jaxlint.lint_paths(paths, select=select)
     return sorted(
         f"{f.path}:{f.line}:{f.column}: {f.code} {f.severity}: {f.message}" for f in findings
     )
@@ -85,9 +86,9 @@ def places(lines):
 
 
 @pytest.mark.parametrize("paths", [["."], [], ["ops.py"], ["-j2", "ops.py", "train.py"]], ids=str)
-def test_flake8_with_the_project_finds_a_loop_elsewhere_and_knows_of_a_jit(project, paths):
+def test_flake8_finds_a_loop_elsewhere_and_knows_of_a_jit(project, paths):
     write(project, SPREAD)
-    [line] = flake8("--jaxlint-project", *paths, cwd=project)
+    [line] = flake8(*paths, cwd=project)
     assert places([line]) == ["ops.py:3:12: JXL101"] and "(train.py:3: repeated by" in line
 
 
@@ -106,14 +107,43 @@ def test_flake8_with_the_project_is_not_misled_by_a_link_or_a_template(project):
     assert places(lines) == ["alias.py:3:12: JXL101", "ops.py:3:12: JXL101"]
 
 
-def test_flake8_takes_the_project_from_its_config_and_unsaved_text_from_stdin(project):
+def test_flake8_takes_unsaved_text_from_stdin_and_can_be_told_to_see_it_alone(project):
     write(project, SPREAD)
     unsaved = "\n" + (project / "ops.py").read_text()
     flags = ("--select=JXL1", "--stdin-display-name=ops.py", "-")
-    assert places(flake8(*flags, cwd=project, input=unsaved)) == ["ops.py:7:13: JXL102"]
-    write(project, {".flake8": "[flake8]\njaxlint-project = true\n"})
-    lines = run("flake8", *flags, cwd=project, input=unsaved).stdout.splitlines()
-    assert places(lines) == ["ops.py:4:12: JXL101"]
+    assert places(flake8(*flags, cwd=project, input=unsaved)) == ["ops.py:4:12: JXL101"]
+    alone = flake8("--no-jaxlint-project", *flags, cwd=project, input=unsaved)
+    assert places(alone) == ["ops.py:7:13: JXL102"]
+    write(project, {".flake8": "[flake8]\njaxlint-project = false\n"})
+    assert run("flake8", *flags, cwd=project, input=unsaved).stdout.splitlines() == alone
+
+
+def test_flake8_marks_a_lesser_loop_and_mentions_a_caller_that_is_broken(project):
+    short = "import ops\nfor i in range(9):\n    ops.smooth(i)\n"
+    write(project, {**SPREAD, "short.py": short, "old.py": "import short\n("})
+    done = run("flake8", "--select=JXL1", "short.py", cwd=project)
+    assert done.stdout.startswith("short.py:2:1: JXL101 error: in ops.py:3, ")
+    assert done.stderr.startswith("jaxlint: old.py:2: cannot analyse")
+
+
+def test_the_api_of_flake8_sees_an_edit_between_two_checks(project):
+    host = """\
+        from flake8.api.legacy import get_style_guide
+        guide = get_style_guide(select=["JXL1"])
+        guide.check_files(["ops.py"])
+        with open("train.py", "w") as stream:
+            stream.write("import ops")
+        guide.check_files(["ops.py"])
+        """
+    write(project, {**SPREAD, "host.py": host})
+    lines = run("host", cwd=project).stdout.splitlines()
+    assert places(lines) == ["ops.py:3:12: JXL101", "ops.py:6:13: JXL102"]
+
+
+def test_the_settings_for_vs_code_do_not_hide_a_file_that_flake8_cannot_parse(project):
+    [settings] = re.findall(r"```json\n(.*?)```", (ROOT / "docs/editors.md").read_text(), re.S)
+    write(project, {"a.py": FRESH_JIT + "("})
+    assert "E999" in run("flake8", *json.loads(settings)["flake8.args"], cwd=project).stdout
 
 
 def test_flake8_links_the_project_once_and_still_lints_what_git_ignores(project):

@@ -180,11 +180,11 @@ def test_a_function_that_another_file_jits_is_quiet(project, reported):
     assert reported("physics.py") == ["physics.py:4 JXL102"]
 
 
-def test_with_no_project_only_imports_from_beside_count(tmp_path, monkeypatch, reported):
-    monkeypatch.chdir(tmp_path)
+def test_with_no_project_the_files_beside_count(tmp_path, monkeypatch, reported):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
     write(tmp_path, {"lib.py": HELPER, "main.py": looping("from lib import smooth")})
-    assert reported("main.py") == ["lib.py:3 JXL101"]
-    assert reported("lib.py") == []
+    assert reported("../main.py") == reported("../lib.py") == ["../lib.py:3 JXL101"]
 
 
 def test_a_base_class_without_jax_drives_an_override(project, reported):

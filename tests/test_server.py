@@ -11,7 +11,7 @@ from lsprotocol import types as lsp
 from support import FRESH_JIT, run, write
 
 from jaxlint.config import Configuration, Overrides
-from jaxlint.engine import focus, linter
+from jaxlint.engine import batches, link_and_check, linter
 from jaxlint.engine.cache import Cache
 from jaxlint.engine.session import Session
 from jaxlint.project import disk
@@ -157,6 +157,33 @@ async def test_in_a_large_project_a_new_fault_shows_early_and_the_old_one_stays(
         assert sorted(one.range.start.line + 1 for one in early.diagnostics) == [4, 7]
 
 
+@in_a_loop
+async def test_in_a_large_project_it_settles_on_the_findings_of_the_whole(project):
+    files = {
+        "api.py": "from ops import smooth as f\n",
+        "train.py": "import api\ndef main():\n    while True:\n        api.f(1)\n",
+        "pad.py": "import jax\n# " + "-" * 1_100_000 + "\n",
+    }
+    write(project, {**files, "ops.py": OPS})
+    async with started(project) as editor:
+        editor.type("ops.py", OPS)
+        assert await seen(editor, "ops.py") == [(3, "JXL101")]
+
+
+@in_a_loop
+async def test_a_lesser_loop_is_marked_and_a_broken_file_that_is_not_open_is_told_once(project):
+    short = "import ops\nfor i in range(9):\n    ops.smooth(i)\n"
+    write(project, {"ops.py": OPS, "train.py": TRAIN, "old.py": "import short\n(", "short.py": ""})
+    async with started(project) as editor:
+        told = []
+        editor.feature(lsp.WINDOW_SHOW_MESSAGE)(lambda params: told.append(params.message))
+        editor.type("typed.py", "import short\n(")
+        for blank in (0, 1):
+            editor.type("short.py", "\n" * blank + short)
+            assert await seen(editor, "short.py") == [(2 + blank, "JXL101")]
+        assert [message[:33] for message in told] == ["jaxlint: old.py:2: cannot analyse"]
+
+
 BODIES = (
     "return jax.jit(lambda y: y)(x)",
     "return jax.lax.map(lambda y: y, x)",
@@ -185,8 +212,8 @@ def module(chance, names):
 )
 def test_after_any_edits_the_findings_are_those_of_a_cold_run(project, monkeypatch, seed, is_large):
     if is_large:
-        monkeypatch.setattr(focus, "_SMALL_PROJECT", 0)
-        monkeypatch.setattr(focus, "_NEAR", 20)
+        monkeypatch.setattr(link_and_check, "_WORTH_A_PREVIEW", 0)
+        monkeypatch.setattr(batches, "_PART", 1)
     if seed % 2:
         monkeypatch.setattr(disk, "_COARSEST_CLOCK_SECONDS", 0.02)
     chance, names, texts, codes = random.Random(seed), list("abcd"), {}, set()

@@ -1,52 +1,94 @@
-"""Name each file that has a finding alone, as pre-commit would, and count the findings that agree.
+"""Name files alone, as pre-commit would, and compare their findings with those of `jaxlint .`.
 
-Only in a large project can they differ from those of the whole.
+It takes the pinned projects that have a clone, and exits with 1 if any finding differs.
 """
 
 import argparse
 import os
+import resource
+import statistics
+import sys
+import tempfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from corpus import Row, checkout, jaxlint, read_table
 
-_PLACE = ("path", "cell", "line", "column", "code")
-_LARGE = 1_000_000
+Finding = dict[str, Any]
+
+_QUIET_FILES = 2
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clones", type=Path, help="a folder with a clone of each pinned project")
-    compare = partial(_compare, parser.parse_args().clones, read_table("labels.tsv"))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        totals = sum(pool.map(compare, read_table("pins.tsv")), Counter[str]())
+    parser.add_argument("clones", type=Path, help="a folder with clones of pinned projects")
+    parser.add_argument("--most", type=int, help="of each project's files that have findings")
+    options, totals = parser.parse_args(), Counter[str]()
+    print("| Project | Python | Files named | `jaxlint .`, cold | One file, median | Ratio |")
+    print("|---|---|---|---|---|---|")
+    for pin in read_table("pins.tsv"):
+        if (options.clones / pin["repo"].partition("/")[2]).is_dir():
+            with tempfile.TemporaryDirectory() as cache:
+                os.environ["JAXLINT_CACHE_DIR"] = cache
+                totals += _compare(options.clones, pin, options.most)
     print(
-        f"Of {totals['whole']} findings in {totals['files']} files, naming the file alone misses "
-        f"{totals['missed']} and adds {totals['added']}."
+        f"In {totals['projects']} projects, {totals['files']} files have {totals['due']} findings. "
+        f"Naming each alone misses or alters {totals['missed']}, and adds {totals['added']}. "
+        f"It also shows {totals['lesser']} for a loop that is not their costliest."
     )
+    sys.exit(bool(totals["missed"] or totals["added"]))
 
 
-def _compare(clones: Path, labels: list[Row], pin: Row) -> Counter[str]:
-    whole = {tuple(row[key] for key in _PLACE) for row in labels if row["repo"] == pin["repo"]}
-    paths = sorted({place[0] for place in whole})
-    if not paths:
-        return Counter()
+def _compare(clones: Path, pin: Row, most: int | None) -> Counter[str]:
+    totals, times = Counter(projects=1), []
     with checkout(clones, pin["repo"], pin["commit"]) as folder:
-        if sum(file.stat().st_size for file in folder.rglob("*.py")) < _LARGE:
-            return Counter()
-        alone = {
-            tuple(str(finding[key] or "") for key in _PLACE)
-            for path in paths
-            for finding in jaxlint(folder, "--select=JXL1", "--", path)["findings"]
-            if finding["path"] == path
-        }
-    for place in sorted(whole ^ alone):
-        print("-" if place in whole else "+", pin["repo"], *filter(None, place), flush=True)
-    return Counter(
-        whole=len(whole), files=len(paths), missed=len(whole - alone), added=len(alone - whole)
+        whole, cold = _timed(folder, ".")
+        files = {str(p.relative_to(folder)): p.read_bytes() for p in sorted(folder.rglob("*.py"))}
+        touched = sorted({path for finding in whole for path in _files(finding)})
+        quiet = [p for p, text in files.items() if b"import jax" in text and p not in touched]
+        for path in _spread(touched, most or len(touched)) + _spread(quiet, _QUIET_FILES):
+            alone, seconds = _timed(folder, path)
+            due = [finding for finding in whole if path in _files(finding)]
+            lesser = [f for f in alone if {**f, "related": f["related"][:-1]} in whole]
+            missed = [finding for finding in due if finding not in alone]
+            added = [finding for finding in alone if finding not in due + lesser]
+            for sign, some in (("-", missed), ("+", added)):
+                for one in some:
+                    print(sign, pin["repo"], path, one["path"], one["line"], one["code"])
+            totals.update(
+                files=1, due=len(due), missed=len(missed), added=len(added), lesser=len(lesser)
+            )
+            times.append(seconds)
+    size, named = sum(map(len, files.values())) / 1e6, statistics.median(times or [0])
+    print(
+        f"| {pin['repo']} | {size:.1f} MB | {len(times)} | {cold:.1f} s | {named:.1f} s "
+        f"| {named / cold:.2f} |",
+        flush=True,
     )
+    return totals
+
+
+def _timed(folder: Path, path: str) -> tuple[list[Finding], float]:
+    """The findings, and the CPU time that they took."""
+
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    start = spent()
+    return jaxlint(folder, "--", path)["findings"], spent() - start
+
+
+def _files(finding: Finding) -> set[str]:
+    """Those of its site and of its loop."""
+    loops = (one for one in finding["related"] if one["message"].startswith("repeated by"))
+    return {finding["path"], *(loop["path"] for loop in loops)}
+
+
+def _spread(paths: list[str], count: int) -> list[str]:
+    count = min(count, len(paths))
+    return [paths[int((number + 0.5) * len(paths) / count)] for number in range(count)]
 
 
 if __name__ == "__main__":

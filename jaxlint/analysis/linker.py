@@ -1,6 +1,6 @@
 """Link a program: run each module, then each function that nothing in sight has run."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from jaxlint.analysis import (
@@ -12,27 +12,29 @@ from jaxlint.analysis import values as v
 from jaxlint.analysis.declared import Declared
 from jaxlint.analysis.facts import Facts
 from jaxlint.analysis.interpreter import calls, modules, traces
-from jaxlint.analysis.machine import Entries, Machine, Part, Sources
+from jaxlint.analysis.machine import Machine, Sources
 from jaxlint.syntax.parsing import recursion_limit
 from jaxlint.syntax.summary import CONSTRUCTORS
 
 _WAVES = 6
 
 
-def link(paths: Iterable[str], sources: Sources, declared: Declared, part: Part | None) -> Facts:
-    """Gather the facts of the files at `paths`, and of whatever they import from `sources`."""
-    m = Machine(sources, declared, part)
-    only = part.entries if part else None
+def link(paths: Collection[str], sources: Sources, declared: Declared, is_part: bool) -> Facts:
+    """Gather the facts of the files at `paths`, and of whatever they import from `sources`.
+
+    In a part of a project, the functions of other files are run only if they are called.
+    """
+    m = Machine(sources, declared, paths if is_part else None)
     with recursion_limit():
         for path in sorted(paths):
             _guarded(m, path, partial(modules.load_file, m, path))
-        _catch_up(m, only)
+        _catch_up(m)
         while m.functions:
-            waiting = [f for f in m.functions if only is None or _is_among(f, only)]
+            waiting = [f for f in m.functions if m.part is None or f.frame.path in m.part]
             m.functions.clear()
             for func in _callers_first(m, waiting):
                 _guarded(m, func.frame.path, partial(_enter, m, func))
-                _catch_up(m, only)
+                _catch_up(m)
     graph.settle(m.roots)
     return m.facts
 
@@ -42,12 +44,7 @@ def link(paths: Iterable[str], sources: Sources, declared: Declared, part: Part 
 link.__code__ = link.__code__.replace(co_stacksize=70_000)
 
 
-def _is_among(func: v.Func, entries: Entries) -> bool:
-    names = entries.get(func.frame.path, ())
-    return names is None or func.node.name in names
-
-
-def _catch_up(m: Machine, only: Entries | None) -> None:
+def _catch_up(m: Machine) -> None:
     """Run the calls that were put off, and trace the wrappers that nothing has called."""
     while m.at_the_end or m.deferred or m.untraced:
         if m.at_the_end:
@@ -59,7 +56,7 @@ def _catch_up(m: Machine, only: Entries | None) -> None:
             _guarded(m, func.frame.path, partial(calls.resume, m, func, position))
         else:
             wrapper, position = m.untraced.popleft()
-            if only is None or position.entry in only:
+            if m.part is None or position.entry in m.part:
                 _guarded(m, position.frame.path, partial(traces.trace_unused, m, wrapper, position))
 
 

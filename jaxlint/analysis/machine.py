@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -35,8 +35,6 @@ class Sources(Protocol):
     def submodule(self, location: str, name: str) -> str | None: ...
 
     def file_of(self, location: str) -> str | None: ...
-
-    def word_counts(self, path: str) -> Counter[str]: ...
 
     def carry_on(self) -> None:
         """Raises a `BaseException` if the result is no longer wanted."""
@@ -158,20 +156,9 @@ class Position:
 _POSITION_FIELDS = attrgetter(*Position.__match_args__)
 
 
-Entries = dict[str, set[str] | None]
-"""The files whose top level is run, each with its functions that may be entry points, or all."""
-
-
-class Part(NamedTuple):
-    """What to link, where that is not the whole project."""
-
-    entries: Entries
-    quick_for: Collection[str] | None = None
-    """For a first look at these files: the imports of any other are run only once they are used."""
-
-
 class Machine:
-    def __init__(self, sources: Sources, declared: Declared, part: Part | None = None) -> None:
+    def __init__(self, sources: Sources, declared: Declared, part: Collection[str] | None) -> None:
+        """`part` are the files to start from, where that is not the whole project."""
         self.part = part
         self.sources = sources
         self.declared = declared
@@ -234,7 +221,7 @@ class Machine:
     def importing(self, path: str) -> Iterator[None]:
         """A module that is run late gets early ticks, as if it had been imported at the start."""
         is_early = self.clock < _EARLY_TICKS
-        if self.part is None or is_early == (path not in self.part.entries):
+        if self.part is None or is_early == (path not in self.part):
             yield
             return
         self.clock, self._other_clock = self._other_clock, self.clock
@@ -355,21 +342,9 @@ class Machine:
     def is_reassigned(self, name: str, path: str) -> bool:
         return name in self.reassigned.get(path, ())
 
-    def variable(self, frame: v.Frame, name: str) -> v.Value | None:
-        """What it holds, if need be after running the import that was put off."""
-        if name in frame.variables or not frame.put_off or name not in frame.put_off:
-            return frame.variables.get(name)
-        run = frame.put_off.pop(name)
-        if value := run():
-            frame.variables[name] = value
-        else:
-            # In a circle of imports, it may be there later.
-            frame.put_off[name] = run
-        return value or v.UNKNOWN
-
     def bind(self, frame: v.Frame, name: str, value: v.Value) -> None:
         if frame.undo:
-            frame.undo[-1].setdefault(name, self.variable(frame, name))
+            frame.undo[-1].setdefault(name, frame.variables.get(name))
         frame.variables[name] = value
 
 

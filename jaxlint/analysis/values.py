@@ -7,7 +7,7 @@ exactly when it was born after that loop started.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from operator import attrgetter
@@ -296,8 +296,6 @@ class Frame:
     variables: dict[str, Value] = field(default_factory=dict)
     slots: dict[str, Slot] = field(default_factory=dict)
     stars: list[Value] = field(default_factory=list)
-    put_off: dict[str, Callable[[], Value | None]] | None = None
-    """A module's imports that are run only when their name is first needed."""
     owner: Class | None = None
     """The class whose body this is, or whose method."""
     undo: list[dict[str, Value | None]] = field(default_factory=list)

@@ -123,18 +123,6 @@ class Program:
     def is_in_named_files(self, candidate: Candidate) -> bool:
         return any(site.path in self.named for site in (candidate.site, candidate.loop) if site)
 
-    def depends_on_callers(self) -> bool:
-        """Whether a named file has a site that would be a finding if some caller looped over it."""
-        facts = self.facts
-        sites = [
-            *(fact.site for fact in facts.compiles),
-            *(fact.site for fact in facts.stores if not fact.container.is_local),
-            *(fact.resize.site for fact in facts.reshapes),
-            *(fact.site for fact in facts.cache_entries),
-            *(site for site, _ in facts.clearings),
-        ]
-        return any(site.path in self.named for site in sites)
-
     def rank(self, candidate: Candidate) -> tuple[bool, int, bool]:
         """Of a site's candidates: one that is reported, the gravest, and one that a script runs."""
         gravity = budget.rank(candidate.weight.severity)

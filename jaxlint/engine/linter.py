@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from jaxlint.config import Configuration, Overrides
 from jaxlint.engine import result as results
+from jaxlint.engine import scopes
 from jaxlint.engine.cache import Cache
 from jaxlint.engine.result import Result, order
-from jaxlint.errors import SourceError, UsageError
+from jaxlint.errors import SourceError
 from jaxlint.findings import SEVERITIES, Finding
-from jaxlint.project import discovery
 from jaxlint.project.disk import Disk
 from jaxlint.project.reading import read_source
 
@@ -33,42 +33,20 @@ def lint_files(
 ) -> Result:
     """Lint files and directories, with their projects as context. `texts` replace files on disk."""
     given = {os.path.abspath(path): text for path, text in (texts or {}).items()}
-    result = Result(files=discovery.once_each(_named_files(paths, configuration, given)))
-    folders = sorted({os.path.abspath(path) for path in paths if os.path.isdir(path)}, key=len)
-    groups: dict[str | None, list[str]] = {}
-    for path in result.files:
-        groups.setdefault(discovery.project_root(path) or _named_folder(path, folders), []).append(
-            path
-        )
-    for root, named in groups.items():
-        group = _Group(
-            root,
-            named,
-            files_under(root, configuration, given),
-            configuration,
-            given,
-            cache,
-            proposes_fixes,
-        )
+    result = Result(files=scopes.named_files(paths, configuration, given))
+    for scope in scopes.of(result.files, configuration, given, paths):
+        group = _Group(scope, configuration, given, cache, proposes_fixes)
         result.add(
             (None if needs_candidates else group.remembered()) or group.lint(needs_candidates)
         )
-    result.findings = sorted(set(result.findings), key=order)
+    return tidied(result)
+
+
+def tidied(result: Result) -> Result:
+    """In order, and without what two projects or parts have both found."""
+    result.findings = sorted(dict.fromkeys(result.findings), key=order)
     result.notes = sorted(set(result.notes))
     return result
-
-
-def files_under(root: str | None, configuration: Configuration, texts: Iterable[str]) -> list[str]:
-    """With those of `texts` that have not been saved yet."""
-    if root is None:
-        return []
-    new = (path for path in texts if path.startswith(root + os.sep) and not os.path.lexists(path))
-    return discovery.once_each([*discovery.walk(root, _exclusion(configuration)), *new])
-
-
-def _named_folder(path: str, folders: Sequence[str]) -> str | None:
-    """With no `pyproject.toml` or `.git` above it, the directory that was named is the project."""
-    return next((one for one in folders if path.startswith(os.path.join(one, ""))), None)
 
 
 def leave_out_the_slight(result: Result, configuration: Configuration) -> Result:
@@ -88,9 +66,7 @@ def leave_out_the_slight(result: Result, configuration: Configuration) -> Result
 class _Group:
     """The named files of one project."""
 
-    root: str | None
-    named: list[str]
-    others: list[str]
+    scope: scopes.Scope
     configuration: Configuration
     texts: dict[str, str | bytes]
     cache: Cache | None
@@ -103,7 +79,7 @@ class _Group:
             self.configuration.offers_opt_in,
             self.proposes_fixes,
         ]
-        return json.dumps([os.getcwd(), self.root, self.named, self.others, *flags])
+        return json.dumps([os.getcwd(), vars(self.scope), *flags])
 
     def remembered(self) -> Result | None:
         data = self.cache and self.cache.get("result", self._key())
@@ -125,12 +101,12 @@ class _Group:
         from jaxlint.engine.collector import Collector
         from jaxlint.engine.workspace import Workspace
 
-        result, disk = Result(), Disk(self.texts)
-        project = Workspace(self.root, disk, self.cache, files=self.others)
+        result, disk, scope = Result(), Disk(self.texts), self.scope
+        project = Workspace(scope.root, disk, self.cache, files=scope.files)
         collector = Collector(
-            project, self.named, self.configuration, result, self.proposes_fixes, keeps_candidates
+            project, scope.named, self.configuration, result, self.proposes_fixes, keeps_candidates
         )
-        link_and_check.lint(collector)
+        link_and_check.lint(collector, scope)
         if self.cache and result.is_repeatable:
             settings = self.configuration.disk.record
             record = {
@@ -145,13 +121,12 @@ class _Group:
         """A script that is run also runs what it imports, so that is linted too."""
         from jaxlint.engine import link_and_check
 
-        is_excluded, result = _exclusion(self.configuration), collector.result
-        files = collector.project.imported_beside(self.named).difference(self.named)
+        is_excluded, result = scopes.exclusion(self.configuration), collector.result
+        named = sorted(set(self.scope.own).intersection(self.scope.named))
+        files = collector.project.imported_beside(named).difference(self.scope.named)
         if wanted := sorted(path for path in files if not is_excluded(path, False)):
             more = Result()
-            link_and_check.lint(
-                replace(collector, named=self.named + wanted, result=more), with_context=False
-            )
+            link_and_check.lint(replace(collector, named=named + wanted, result=more))
             known = set(map(order, result.findings))
             more.findings = [
                 finding
@@ -181,34 +156,3 @@ def lint_text(
     link_and_check.lint(Collector(project, [absolute], settings, result, proposes_fixes))
     result.findings.sort(key=order)
     return leave_out_the_slight(result, settings)
-
-
-def _exclusion(configuration: Configuration) -> discovery.Excluded:
-    return lambda path, folder: configuration.of_file(path).exclude.match(path, folder)
-
-
-def _is_missing(name: str) -> bool:
-    try:
-        os.lstat(name)
-    except (OSError, ValueError) as error:
-        return not isinstance(error, PermissionError)
-    return False
-
-
-def _named_files(
-    paths: Sequence[str], configuration: Configuration, given: dict[str, str | bytes]
-) -> Iterator[str]:
-    for name in paths:
-        path = os.path.abspath(name)
-        if path not in given and _is_missing(name):
-            raise UsageError(f"no such file or directory: {name}")
-        is_folder = os.path.isdir(path)
-        settings = configuration.of_named(path)
-        if settings.force_exclude and settings.exclude.match(path, is_folder):
-            continue
-        if not is_folder:
-            yield path
-        elif settings.exclude.match(path, folder=True):
-            yield from discovery.walk(path, lambda path, folder: False)
-        else:
-            yield from discovery.walk(path, _exclusion(configuration))

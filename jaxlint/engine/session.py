@@ -3,12 +3,11 @@
 from collections.abc import Callable, Mapping
 
 from jaxlint.config import Configuration
-from jaxlint.engine import link_and_check, linter
+from jaxlint.engine import link_and_check, linter, scopes
 from jaxlint.engine.cache import Cache
 from jaxlint.engine.collector import Collector
-from jaxlint.engine.result import Result, order
+from jaxlint.engine.result import Result
 from jaxlint.engine.workspace import Workspace
-from jaxlint.project import discovery
 from jaxlint.project.disk import Disk
 
 
@@ -27,17 +26,19 @@ class Session:
         preview: link_and_check.Preview = lambda result: None,
     ) -> Result:
         """Paths are absolute, and `texts` replace files on disk."""
-        result, root = Result(files=[path]), discovery.project_root(path)
+        result = Result(files=[path])
         settings = configuration.of_named(path)
         if settings.force_exclude and settings.exclude.match(path):
             return result
-        project = self._project(root, linter.files_under(root, configuration, texts), texts)
-        link_and_check.lint(
-            Collector(project, [path], configuration, result),
-            preview=lambda early: preview(linter.leave_out_the_slight(early, configuration)),
-        )
-        result.findings = sorted(set(result.findings), key=order)
-        return linter.leave_out_the_slight(result, configuration)
+
+        def show(early: Result) -> None:
+            preview(linter.leave_out_the_slight(early, configuration))
+
+        for number, scope in enumerate(scopes.of([path], configuration, texts)):
+            project = self._project(scope.root, scope.files, texts)
+            collector = Collector(project, [path], configuration, result)
+            link_and_check.lint(collector, scope, None if number else show)
+        return linter.leave_out_the_slight(linter.tidied(result), configuration)
 
     def _project(self, root: str | None, files: list[str], texts: Mapping[str, str]) -> Workspace:
         project = self._projects.get(root)

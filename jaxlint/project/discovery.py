@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from jaxlint.project.patterns import Patterns
@@ -11,20 +12,31 @@ _SKIPPED = frozenset(
     {".git", ".hg", ".svn", ".tox", ".nox", ".eggs", ".venv", ".ipynb_checkpoints", ".direnv"}
     | {"__pycache__", "__pypackages__", "node_modules", "site-packages", "dist-packages"}
 )
+_INSTALLED = ("site-packages", "dist-packages")
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 Excluded = Callable[[str, bool], bool]
 """Whether the settings exclude a path, given whether it is a directory."""
 
 
-def project_root(path: str) -> str | None:
-    """The nearest directory above a file that has a `pyproject.toml` or `.git`."""
-    for folder in Path(path).parents:
-        if folder.name in ("site-packages", "dist-packages"):
-            return None
-        if os.path.isfile(folder / "pyproject.toml") or os.path.exists(folder / ".git"):
-            return str(folder)
-    return None
+def marked_roots(folder: str) -> list[str]:
+    """The projects that a folder lies in, nearest first. What is installed lies in none."""
+    outwards = takewhile(lambda p: p.name not in _INSTALLED, (Path(folder), *Path(folder).parents))
+    return list(filter(is_root, map(str, outwards)))
+
+
+def is_root(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, "pyproject.toml")) or is_repository(folder)
+
+
+def is_repository(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, ".git"))
+
+
+def is_searched(folder: str, top: str) -> bool:
+    """Whether it lies under `top`, and in nothing that is skipped by its name."""
+    path = Path(folder)
+    return path.is_relative_to(top) and _SKIPPED.isdisjoint(path.relative_to(top).parts)
 
 
 def walk(top: str, excluded: Excluded) -> Iterator[str]:
@@ -87,7 +99,7 @@ def _ignores_above(top: str) -> list[Patterns]:
     for folder in map(str, (top, *Path(top).parents)):
         if folder != top:
             found[:0] = _read_ignores(folder, ".gitignore")
-        if os.path.exists(os.path.join(folder, ".git")):
+        if is_repository(folder):
             return _read_ignores(folder, ".git/info/exclude") + found
     return []
 

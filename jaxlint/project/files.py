@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import accumulate
@@ -14,15 +13,11 @@ from typing import Any, TypeVar, cast
 from jaxlint.analysis import library
 from jaxlint.ecosystem import ECOSYSTEM
 from jaxlint.errors import SourceError
+from jaxlint.project import imports
 from jaxlint.project.disk import Disk
 from jaxlint.project.reading import read_source
 from jaxlint.project.source import Source
 
-_IMPORT = re.compile(
-    r"from(?<!\w....)(?:[^\S\n]|\\\n)+([\w.]+)(?:[^\S\n]|\\\n)*import\s*(\([^)]*\)|(?:.*\\\n)*.*)"
-    r"|import(?<!\w......)\s+((?:.*\\\n)*.*)"
-)
-_KEYWORD = re.compile(r"import\b")
 _DOTTED_WITHOUT_ALIAS = re.compile(r"(?<![\w.])\w++\.[\w.]++(?!\s+as\b)")
 """`import a.b` binds `a`, and so gives access to all that `a` holds."""
 _DEEPEST_PACKAGE = 30
@@ -75,23 +70,12 @@ class Project:
         return True
 
     @per_file
-    def _imports(self, path: str) -> list[re.Match[str]]:
-        text, end, found = self.text(path), 0, []
-        # A search for one word is many times quicker than one for either of two.
-        while (keyword := _KEYWORD.search(text, end)) and (
-            statement := _IMPORT.search(text, _start_of_line(text, keyword.start(), end))
-        ):
-            found.append(statement)
-            end = statement.end()
-        return found
-
-    @per_file
-    def word_counts(self, path: str) -> Counter[str]:
-        return Counter(re.findall(r"\w+", self.text(path)))
+    def _imports(self, path: str) -> list[imports.Statement]:
+        return list(imports.statements(self.text(path)))
 
     @per_file
     def _words(self, path: str) -> set[str]:
-        return _imported_words(self._imports(path))
+        return imports.words(self._imports(path))
 
     def text(self, path: str) -> str:
         source = self.source(path)
@@ -154,15 +138,23 @@ class Project:
         return of
 
     def dependents(self, paths: Iterable[str], among: Iterable[str]) -> set[str]:
-        """`paths`, and those `among` the others that import them, directly or not."""
-        index = self._by_imported_word(among)
-        found, stack = set(paths), list(paths)
+        """`paths`, and those `among` the others from which the linker could load one of them.
+
+        It loads only what an import leads to, and what lies in the folder of that.
+        """
+        importers: dict[str, list[str]] = {}
+        for path in self.imported_beside(among):
+            for location in self._locations_imported_by(path):
+                importers.setdefault(location, []).append(path)
+        found = set(paths)
+        stack = [path.removesuffix(".py") for path in found]
         while stack:
-            path = stack.pop()
-            for other in [other for word in _names_of(path) for other in index.get(word, ())]:
-                if other not in found and path in self.imported_by(other):
-                    found.add(other)
-                    stack.append(other)
+            location = stack.pop()
+            new = set(importers.pop(location, ())) - found
+            found |= new
+            stack += (path.removesuffix(".py") for path in new)
+            if (folder := os.path.dirname(location)) != location:
+                stack.append(folder)
         return found
 
     def _by_imported_word(self, paths: Iterable[str]) -> dict[str, list[str]]:
@@ -174,8 +166,12 @@ class Project:
 
     @per_file
     def imported_by(self, path: str) -> set[str]:
-        statements = self._imports(path)
-        return {file for match in statements for file in self._files_imported_by(path, match)}
+        return set(filter(None, map(self.file_of, self._locations_imported_by(path))))
+
+    @per_file
+    def _locations_imported_by(self, path: str) -> set[str]:
+        found = (self._locations(path, statement) for statement in self._imports(path))
+        return {location for some in found for location in some if location}
 
     def outermost_package(self, path: str) -> str:
         """Its folder, or `path` itself for a file that is in no package."""
@@ -193,21 +189,19 @@ class Project:
                     stack.append(file)
         return found
 
-    def _files_imported_by(self, path: str, statement: re.Match[str]) -> Iterator[str]:
-        package, members, modules = statement.groups()
-        names = re.findall(r"[\w.]+", modules or members or "")
-        level = len(package or "") - len((package or "").lstrip("."))
+    def _locations(self, path: str, statement: imports.Statement) -> Iterator[str | None]:
+        package, listed = statement
+        names = re.findall(r"[\w.]+", listed)
+        level = len(package) - len(package.lstrip("."))
         if package and not level and not self.resolve(path, package, 0):
             return
         if package:
             names = [package, *(f"{package}.{name}" for name in names)]
         else:
-            for name in _DOTTED_WITHOUT_ALIAS.findall(modules):
+            for name in _DOTTED_WITHOUT_ALIAS.findall(listed):
                 names += accumulate(name.split(".")[:_DEEPEST_PACKAGE], "{}.{}".format)
         for name in names:
-            location = self.resolve(path, name.lstrip("."), level)
-            if location and (file := self.file_of(location)):
-                yield file
+            yield self.resolve(path, name.lstrip("."), level)
 
     def resolve(self, importer: str, module: str, level: int) -> str | None:
         if self._alone:
@@ -300,13 +294,6 @@ class Project:
         return next((file for file in candidates if self.disk.is_file(file)), None)
 
 
-def _start_of_line(text: str, at: int, earliest: int) -> int:
-    """A backslash joins two lines into one."""
-    while (at := text.rfind("\n", earliest, at)) > earliest and text[at - 1] == "\\":
-        pass
-    return max(at, earliest)
-
-
 def _spread(importers: dict[str, list[str]], words: list[str]) -> set[str]:
     found: set[str] = set()
     while words:
@@ -323,13 +310,3 @@ def _names_of(path: str) -> tuple[str, ...]:
     return (
         (os.path.basename(folder), ".") if name == "__init__.py" else (os.path.splitext(name)[0],)
     )
-
-
-def _imported_words(statements: list[re.Match[str]]) -> set[str]:
-    """Every name in an import statement, and "." for `from . import`."""
-    words: set[str] = set()
-    for match in statements:
-        words.update(re.findall(r"\w+", match.group()))
-        if match.group(1) and not match.group(1).strip("."):
-            words.add(".")
-    return words

@@ -14,6 +14,7 @@ from pygls.lsp.server import LanguageServer
 from jaxlint import __version__, catalogue
 from jaxlint.config import Overrides
 from jaxlint.engine.cache import Cache
+from jaxlint.report.words import printable
 from jaxlint.server.documents import Document
 from jaxlint.server.linting import Linting, Outcome
 from jaxlint.server.views import View, overlap
@@ -58,6 +59,7 @@ class _Editor:
         self._server = server
         self._documents: dict[str, Document] = {}
         """By path, the last edited last."""
+        self._told: set[str] = set()
         self._linting = Linting(
             overrides, cache, lambda outcome: self._loop.call_soon_threadsafe(self._show, outcome)
         )
@@ -103,8 +105,18 @@ class _Editor:
         view = View(document.uri, outcome.path, document.text, outcome.result, codec)
         if outcome.is_final:
             document.settle(view)
+            self._tell(outcome.result.notes)
         if outcome.is_final or document.preview(view):
             self._publish(document)
+
+    def _tell(self, notes: list[str]) -> None:
+        """Why findings may be missing. Each note is shown only once."""
+        for note in sorted(set(notes) - self._told):
+            self._told.add(note)
+            message = f"jaxlint: {printable(note)}"
+            self._server.window_show_message(
+                lsp.ShowMessageParams(lsp.MessageType.Warning, message)
+            )
 
     def _publish(self, document: Document) -> None:
         params = lsp.PublishDiagnosticsParams(document.uri, document.shown, document.version)

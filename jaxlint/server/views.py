@@ -71,7 +71,8 @@ class View:
 
     def _diagnostic(self, finding: Finding) -> lsp.Diagnostic | None:
         """A finding in another file is shown at its loop in this one."""
-        places: list[Finding | Related] = [finding, *finding.related]
+        # The first place is the costliest loop. If this file has another, that is the last.
+        places: list[Finding | Related] = [finding, *finding.related[:1], *finding.related[::-1]]
         anchor = next(filter(self._is_here, places), None)
         if anchor is None:
             return None

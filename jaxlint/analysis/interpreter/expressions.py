@@ -27,8 +27,6 @@ def evaluate(m: Machine, node: s.Expr) -> v.Value:
 def _outer(m: Machine, name: str) -> v.Value:
     frame = m.holder(name)
     value = frame.variables.get(name)
-    if value is None and frame.put_off:
-        value = m.variable(frame, name)
     if value is None:
         if frame.parent:
             return v.UNKNOWN

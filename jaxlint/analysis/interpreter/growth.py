@@ -49,10 +49,7 @@ def _key(target: s.Attribute | s.Index) -> object:
 
 
 def _is_unbound(m: Machine, name: str) -> bool:
-    frame = m.holder(name)
-    return (
-        name not in frame.variables and name not in (frame.put_off or ()) and not m.here.frame.stars
-    )
+    return name not in m.holder(name).variables and not m.here.frame.stars
 
 
 def note_replacement(m: Machine, before: v.Value, after: v.Value | None) -> None:

@@ -1,7 +1,6 @@
 """Imports, and the names that modules hold."""
 
 import os
-from functools import partial
 
 from jaxlint.analysis import library, registry
 from jaxlint.analysis import values as v
@@ -32,8 +31,6 @@ def _load(m: Machine, location: str, name: str, path: str | None = None) -> v.Mo
     if path and (summary := m.sources.summary(path)):
         module.frame = v.Frame(path, 0)
         m.reassigned[path] = summary.reassigned
-        if m.part and m.part.quick_for and path not in m.part.quick_for:
-            module.frame.put_off = {}
         with m.importing(path):
             _run(m, module.frame, summary.body)
     return module
@@ -64,24 +61,12 @@ def _find(m: Machine, importer: str, name: str, level: int = 0) -> v.Value:
     return v.External("." * level + library.canonical(name))
 
 
-def _can_wait(m: Machine, importer: str, node: s.Import, name: str) -> bool:
-    """A module that is imported and never used is there for its effects, as in a registry."""
-    if name == "*" or m.sources.word_counts(importer)[name] > 1:
-        return name != "*"
-    package = node.member and m.sources.resolve(importer, node.module, node.level)
-    return node.member is not None and not (package and m.sources.submodule(package, node.member))
-
-
 @handles(s.Import)
 def run_import(m: Machine, node: s.Import) -> None:
     frame = m.here.frame
     top = node.module.partition(".")[0]
     m.libraries.setdefault(frame.path, set()).add(top)
     name = node.alias or node.member or top
-    if frame.put_off is not None and not frame.undo and _can_wait(m, frame.path, node, name):
-        frame.variables.pop(name, None)
-        frame.put_off[name] = partial(_imported, m, frame.path, node)
-        return
     value = _imported(m, frame.path, node) or v.UNKNOWN
     if node.member == "*":
         frame.stars.append(value)
@@ -97,7 +82,8 @@ def member(m: Machine, module: v.Value, name: str) -> v.Value | None:
     qualified = library.canonical(f"{module.name}.{name}")
     if qualified in library.TABLE:
         return m.external(qualified)
-    if module.frame and (found := m.variable(module.frame, name) or starred(m, module.frame, name)):
+    frame = module.frame
+    if frame and (found := frame.variables.get(name) or starred(m, frame, name)):
         return found
     if location := m.sources.submodule(module.location, name):
         return _load(m, location, f"{module.name}.{name}" if module.name else "")
@@ -118,7 +104,7 @@ def starred(
             seen.add(module.frame)
             if _is_withheld(module.frame, name):
                 continue
-            if found := m.variable(module.frame, name) or starred(m, module.frame, name, seen):
+            if found := module.frame.variables.get(name) or starred(m, module.frame, name, seen):
                 return found
     return None
 
