@@ -53,7 +53,7 @@ def lint_paths(
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
     configuration = Configuration(Overrides(select=select))
     result = linter.lint_files([os.fspath(path) for path in named], configuration)
-    return linter.leave_out_the_slight(result, configuration).findings
+    return linter.apply_min_severity(result, configuration).findings
 
 
 def watch() -> Watch:

@@ -6,9 +6,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from jaxlint.budget import SEVERITIES as SEVERITIES
+from jaxlint.budget import Severity as Severity
+
 Verdict = Literal["leaks", "recompiles", "retains", "refuted", "unverified"]
-Severity = Literal["note", "warning", "error"]
-SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
+CONFIRMING: tuple[Verdict, ...] = ("leaks", "retains", "recompiles")
 
 
 class Span(NamedTuple):
@@ -78,6 +80,8 @@ class Cause:
     count: int
     related: tuple[Related, ...] = ()
     """The lines that made the values."""
+    is_fresh: bool = False
+    """Whether it is only a new object, so that the program did not have to change."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +154,8 @@ class Profile:
     processes: tuple[Process, ...] = ()
     steps: int | None = None
     """How many iterations were marked with `step()`."""
+    blind_spots: tuple[str, ...] = ()
+    """What jaxlint could not tell, and why."""
 
 
 @dataclass(frozen=True)
@@ -181,7 +187,7 @@ class Verification:
     severity: Severity | None = None
     """What the measured cost comes to, where it says more than the linter's estimate."""
     is_whole: bool = False
-    """Whether the growth was watched to the program's own end."""
+    """Whether it was watched to the program's own end."""
     projected: Estimate | None = None
     """The measured rates times the passes of a whole run, if the loop was cut short."""
     hosts: tuple[str, ...] = ()
@@ -259,10 +265,15 @@ class Finding:
         return self.message.removesuffix(f"; {self.advice}")
 
     @property
+    def is_confirmed(self) -> bool:
+        return self.verification is not None and self.verification.verdict in CONFIRMING
+
+    @property
     def fails(self) -> bool:
         """Whether it fails the run. A breakpoint that pins nothing is still a leftover."""
-        refuted = self.verification is not None and self.verification.verdict == "refuted"
-        return not refuted or self.code == "JXL121"
+        if self.verification is None or self.is_confirmed or self.code == "JXL121":
+            return True
+        return self.verification.verdict == "unverified" and not self.verification.is_whole
 
 
 Measure = Literal[

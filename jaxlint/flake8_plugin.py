@@ -181,7 +181,7 @@ def _lint(paths: Sequence[str], texts: dict[str, str]) -> dict[str, list[Finding
     for note in result.notes:
         _tell_once(printable(note))
     found: dict[str, list[Finding]] = {os.path.realpath(path): [] for path in result.files}
-    for finding in linter.leave_out_the_slight(result, configuration).findings:
+    for finding in linter.apply_min_severity(result, configuration).findings:
         is_checked = os.path.realpath(finding.path) in found and finding.cell is None
         for one in [finding] if is_checked else _at_its_loop(finding, result, found):
             found.get(os.path.realpath(one.path), []).append(one)

@@ -1,4 +1,4 @@
-"""Hold a report to a row of `fixtures/runs/expected.tsv`."""
+"""Hold a report to a row of an `expected.tsv` under `fixtures/runs`."""
 
 import csv
 import json
@@ -12,8 +12,12 @@ RUNS = FIXTURES / "runs"
 
 
 def rows():
-    with open(RUNS / "expected.tsv", encoding="utf-8") as stream:
-        return [tuple(row) for row in csv.reader(stream, delimiter="\t")][1:]
+    found = []
+    for folder in ("", "verdicts/"):
+        with open(RUNS / f"{folder}expected.tsv", encoding="utf-8") as stream:
+            _, *table = csv.reader(stream, delimiter="\t")
+        found += [(folder + name, mode, words) for name, mode, words in table]
+    return found
 
 
 def report(program, mode, folder, *flags):
@@ -43,11 +47,31 @@ def alarms(document):
     ]
 
 
-def holds(word, document):
+def marked_lines(name):
+    lines = enumerate((RUNS / name).read_text().splitlines(), 1)
+    return {number for number, line in lines if line.endswith("# cause")}
+
+
+def unmet(name, words, document):
+    return [word for word in words.split() if not holds(word, document, marked_lines(name))]
+
+
+def holds(word, document, marked=()):
     key, _, wanted = word.partition("=")
     results = [(f["code"], f["verification"]) for f in document["findings"]]
     if key in ("finding", "quiet"):
         return bool(alarms(document)) == (key == "finding")
+    if key == "once":
+        return len(alarms(document)) == 1
+    if key == "mild":
+        return all(finding["severity"] != "error" for finding in alarms(document))
+    if key == "points":
+        return any(at["line"] in marked for f in alarms(document) for at in (f, *f["related"]))
+    if key == "unsaid":
+        return all(wanted not in finding["message"] for finding in document["findings"])
+    if key == "covers":
+        seconds = sum(f["verification"]["compile_seconds"] or 0 for f in alarms(document))
+        return seconds >= 0.7 * document["profile"]["compile_seconds"]
     if key == "cause":
         kinds, _, text = wanted.partition(":")
         found = (one for one in causes(document) if one["kind"] in kinds.split("|"))

@@ -12,8 +12,8 @@ import h5py
 import pytest
 from support import FRESH_JIT, verify, write
 
-from jaxlint.verify import protection
-from jaxlint.verify.environment import LAUNCHER, Environment
+from jaxlint.launch.environment import LAUNCHER, Environment
+from jaxlint.verify.guard import choice
 
 slow = pytest.mark.slow
 
@@ -42,7 +42,7 @@ TAKEN_AWAY = {"overlay": [], "landlock": ["unshare"], "python": ["unshare", "sys
 def guarded(request, tmp_path, tmp_path_factory):
     """Run statements under `--verify`, check that no file changed, and give the stderr."""
     kind = request.param
-    if kind != "python" and not protection.is_offered(kind, Environment(), str(tmp_path)):
+    if kind != "python" and not choice.is_offered(kind, Environment(), str(tmp_path)):
         pytest.skip(f"this system offers no {kind}")
     write(tmp_path, FILES)
     (tmp_path / "work/linked").symlink_to(tmp_path / "outside/runs")
@@ -267,7 +267,7 @@ def in_child(code, cwd):
 
 @pytest.mark.parametrize("kind", ["overlay", "landlock"])
 def test_the_lock_file_of_a_tpu_alone_stays_writable(tmp_path, kind):
-    if not protection.is_offered(kind, Environment(), str(tmp_path)):
+    if not choice.is_offered(kind, Environment(), str(tmp_path)):
         pytest.skip(f"this system offers no {kind}")
     write(tmp_path, {"lock": "", "other": "kept", "scratch/plan": ""})
     code = f"""
@@ -282,7 +282,7 @@ def test_the_lock_file_of_a_tpu_alone_stays_writable(tmp_path, kind):
 
 
 def test_the_overlay_needs_no_privilege(tmp_path):
-    if not protection.is_offered("overlay", Environment(), str(tmp_path)):
+    if not choice.is_offered("overlay", Environment(), str(tmp_path)):
         pytest.skip("this system offers no overlay")
     write(tmp_path, {"a, b:c/old/file": "kept", "scratch/plan": ""})
     before = snapshot(tmp_path / "a, b:c")

@@ -10,6 +10,7 @@ from functools import cache
 from itertools import islice
 from typing import Literal, NamedTuple, TypeVar
 
+from jaxlint import budget
 from jaxlint.analysis.facts import CacheMissCause, Compile, Facts
 from jaxlint.analysis.graph import (
     ALWAYS,
@@ -23,7 +24,7 @@ from jaxlint.analysis.graph import (
 )
 from jaxlint.analysis.values import Jitted, VaryingValue
 from jaxlint.analysis.vocabulary import PARTS
-from jaxlint.analysis.weighing import budget, confidence, cost, need, weights
+from jaxlint.analysis.weighing import confidence, cost, need, weights
 from jaxlint.analysis.weighing.weights import Weight
 from jaxlint.findings import Measure
 

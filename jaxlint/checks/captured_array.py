@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from jaxlint import budget
 from jaxlint.analysis import library
 from jaxlint.analysis.facts import Capture
 from jaxlint.analysis.values import Array, Jitted, Origin
-from jaxlint.analysis.weighing import budget
 from jaxlint.analysis.weighing.weights import Weight
 from jaxlint.checks.base import Candidate, Program
 from jaxlint.findings import Estimate, format_bytes

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from jaxlint.engine.cache import Cache
     from jaxlint.engine.result import Result
     from jaxlint.engine.rewriting import Changes
-    from jaxlint.verify.options import Options
+    from jaxlint.launch.options import Options
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -106,7 +106,7 @@ class _Command:
     def _lint(self, texts: dict[str, bytes]) -> Result:
         from jaxlint.engine import linter
 
-        return linter.leave_out_the_slight(self._lint_all(texts), self._configuration)
+        return linter.apply_min_severity(self._lint_all(texts), self._configuration)
 
     def _lint_all(self, texts: dict[str, bytes]) -> Result:
         from jaxlint.engine import linter
@@ -134,11 +134,11 @@ class _Command:
         serve(self._configuration.overrides, self._cache())
 
     def _verifying(self) -> Options:
-        from jaxlint.verify.environment import Environment
-        from jaxlint.verify.options import Options
+        from jaxlint.launch.environment import Environment
+        from jaxlint.launch.options import Options
 
         options, timeout = self._options, self._options.verify_timeout
-        is_default = timeout is None and options.record is None
+        is_default = timeout is None and options.run is None
         return Options(
             Environment.find(options.python, options.device),
             arguments.DEFAULT_TIMEOUT if is_default else timeout or math.inf,
@@ -147,35 +147,38 @@ class _Command:
             options.verify_memory,
             options.keep_snippets,
             options.record,
+            options.kill_after,
+            bool(options.unguarded),
+            self._cache(),
         )
 
     def check(self) -> int:
         from jaxlint.engine import linter
 
         result = self._lint_all({})
-        if self._options.verify:
+        if self._options.run is not None:
+            from jaxlint.launch.command import measure
+
+            measure(result, self._configuration, self._verifying(), self._paths)
+        elif self._options.verify:
             from jaxlint.verify.verifying import verify
 
             verify(result, self._configuration, self._verifying())
-        return self._finish(
-            linter.leave_out_the_slight(result, self._configuration), [], sys.stdout
-        )
+        return self._finish(linter.apply_min_severity(result, self._configuration), [], sys.stdout)
 
     def report(self) -> int:
         from jaxlint.engine import linter
-        from jaxlint.verify import stored
+        from jaxlint.launch import stored
 
         result = stored.report(self._options.report, self._configuration)
-        return self._finish(
-            linter.leave_out_the_slight(result, self._configuration), [], sys.stdout
-        )
+        return self._finish(linter.apply_min_severity(result, self._configuration), [], sys.stdout)
 
     def fix(self) -> int:
         from jaxlint.engine import rewriting
 
         options, judge = self._options, None
         if options.verify:
-            from jaxlint.verify.trial import Trials
+            from jaxlint.verify.trials.trial import Trials
 
             judge = Trials(self._configuration, self._verifying())
         result, changes = rewriting.fix(self._lint, options.unsafe_fixes, judge)
@@ -227,5 +230,7 @@ class _Command:
 
             plot.draw([*fixed, *result.findings], result.profile, options.plot)
         fails = any(finding.fails for finding in result.findings) and not options.exit_zero
-        is_unclear = result.command_failed or result.is_partial
+        if options.exit_zero and options.run is not None:
+            return result.job_status or 2 * result.failed
+        is_unclear = result.command_failed or result.is_partial or result.is_blind
         return 2 if result.failed or (is_unclear and not fails) else int(fails)

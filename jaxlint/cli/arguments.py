@@ -12,7 +12,7 @@ DEFAULT_TIMEOUT = 120.0
 _LEAST_MEMORY = 1 << 20
 # Trying a fix under --run would run the user's command again and again, unguarded.
 _EXCLUSIVE = (
-    *(("run", other) for other in ("fix", "diff")),
+    *(("run", other) for other in ("fix", "diff", "unguarded")),
     *(
         ("add_noqa", other)
         for other in ("fix", "diff", "verify", "run", "ignore_noqa", "statistics")
@@ -24,7 +24,9 @@ _EXCLUSIVE = (
         for other in ("fix", "diff", "verify", "run", "add_noqa", "report", "output_file")
     ),
 )
-_NEED_VERIFY = ("device", "python", "verify_timeout", "verify_memory", "keep_snippets", "plot")
+_NEED_VERIFY = (
+    *("device", "python", "verify_timeout", "verify_memory", "keep_snippets", "plot", "unguarded"),
+)
 
 
 def _flag(name: str) -> str:
@@ -74,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--output-format", choices=("full", "concise", "json", "sarif", "github"), default="full")
     add("-o", "--output-file", metavar="FILE", help="write the report there, and not to stdout")
     add("--statistics", action="store_true", help="count the findings of each rule instead")
-    add("-e", "--exit-zero", action="store_true", help="exit with 0 even if there are findings")
+    add("-e", "--exit-zero", action="store_true", help="let no finding change the exit status")
     add("--stdin-filename", metavar="PATH", help="the path to assume for standard input")
     add("-n", "--no-cache", action="store_true", help="neither read nor write the cache")
     add("--cache-dir", metavar="DIR", help="where the cache is (default: ~/.cache/jaxlint)")
@@ -101,8 +103,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--report", metavar="DIR", help="report what --record has kept; this runs nothing")
     add("--python", metavar="PATH", help="the interpreter or environment that has JAX")
     add("--device", choices=("cpu", "gpu", "tpu"), help="run on this device (default: JAX's)")
-    timeout = f"the longest that one run may take; 0 for no limit (default: {DEFAULT_TIMEOUT:g})"
+    timeout = f"end a run then (default: {DEFAULT_TIMEOUT:g}; with --run, or 0, never)"
     add("--verify-timeout", type=_seconds, metavar="SECONDS", help=timeout)
+    kill = "with --run: kill the job so long after the timeout's SIGINT"
+    add("--kill-after", type=_seconds, metavar="SECONDS", help=kill)
+    unguarded = "let --verify run where the system cannot protect your files"
+    add("--unguarded", action="store_true", default=None, help=unguarded)
     add("--verify-memory", type=_size, metavar="SIZE", help="the most host memory for one run")
     add("--keep-snippets", metavar="DIR", help="save each snippet as a stand-alone script")
     add("--plot", metavar="FILE", help="draw the run and each finding, as .png, .svg or .pdf")
@@ -129,6 +135,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
             raise UsageError(f"{_flag(name)} needs a directory")
     if options.record is not None and options.run is None:
         raise UsageError("--record needs --run")
+    if options.kill_after is not None and not (options.run and options.verify_timeout):
+        raise UsageError("--kill-after needs --run and a --verify-timeout")
     if options.report is not None and (options.paths or rest or options.stdin_filename):
         raise UsageError("--report reads one directory of records, and lints no path")
     if options.server and (options.paths or rest or options.stdin_filename):

@@ -48,7 +48,8 @@ def report(
 ) -> None:
     what = f"Checked {plural(len(result.files), 'file')}"
     what = what if result.records is None else f"Read {plural(result.records, 'record')}"
-    closing = words.closing_line(result.findings, what, result.opt_in, len(fixed))
+    is_blind = result.is_blind or (options.run is not None and result.profile is None)
+    closing = words.closing_line(result.findings, what, result.opt_in, len(fixed), is_blind)
     closing += f" {result.below} below the minimum severity left out." if result.below else ""
     is_empty = not (result.findings or fixed or result.imported or result.below)
     if options.verify and options.run is None and is_empty:
@@ -74,7 +75,7 @@ def _rendered(
     elif style == "sarif":
         yield sarif.render(result.findings)
     elif style == "github":
-        yield from map(github.render, result.findings)
+        yield from github.render_all(result.findings)
     elif style == "concise":
         measured = [finding for finding in fixed if finding.verification]
         yield from (concise.render(finding, paint) for finding in (*measured, *result.findings))

@@ -70,6 +70,14 @@ class Cache:
         with suppress(OSError):
             private.write(self._store / name, digest(name, packed).encode() + packed)
 
+    def folder_for(self, *key: str) -> Path | None:
+        """A private folder that outlasts this process."""
+        with suppress(OSError):
+            if self._store:
+                private.make_folder(folder := self._store / f"folder-{digest(*key)}")
+                return folder
+        return None
+
     @cached_property
     def _store(self) -> Path | None:
         """This user's own folder within `folder`, which may be shared, or hold other things."""

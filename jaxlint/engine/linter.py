@@ -49,7 +49,7 @@ def tidied(result: Result) -> Result:
     return result
 
 
-def leave_out_the_slight(result: Result, configuration: Configuration) -> Result:
+def apply_min_severity(result: Result, configuration: Configuration) -> Result:
     """Apply `min-severity`. That comes after a measurement, which replaces the estimate."""
 
     def counts(finding: Finding) -> bool:
@@ -155,4 +155,4 @@ def lint_text(
     project = Workspace(None, Disk({absolute: text}), None, alone=True)
     link_and_check.lint(Collector(project, [absolute], settings, result, proposes_fixes))
     result.findings.sort(key=order)
-    return leave_out_the_slight(result, settings)
+    return apply_min_severity(result, settings)

@@ -30,6 +30,8 @@ class Result:
     """Whether jaxlint itself failed on some file, or could measure nothing of a command."""
     command_failed: bool = False
     """Whether the command of `--run` failed by itself."""
+    job_status: int = 0
+    """Its exit status, as a shell would give it."""
     notes: list[str] = field(default_factory=list)
     profile: Profile | None = None
     candidates: dict[Finding, tuple[Candidate, Workspace]] = field(default_factory=dict)
@@ -43,6 +45,11 @@ class Result:
     records: int | None = None
     is_partial: bool = False
     """For `--report`: how many records were read, and whether some could not be."""
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether something that was to be measured could not be told."""
+        return bool(self.profile and self.profile.blind_spots)
 
     def excerpt(self, finding: Finding) -> str:
         source = self.sources.get(os.path.abspath(finding.path))

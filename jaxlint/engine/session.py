@@ -32,13 +32,13 @@ class Session:
             return result
 
         def show(early: Result) -> None:
-            preview(linter.leave_out_the_slight(early, configuration))
+            preview(linter.apply_min_severity(early, configuration))
 
         for number, scope in enumerate(scopes.of([path], configuration, texts)):
             project = self._project(scope.root, scope.files, texts)
             collector = Collector(project, [path], configuration, result)
             link_and_check.lint(collector, scope, None if number else show)
-        return linter.leave_out_the_slight(linter.tidied(result), configuration)
+        return linter.apply_min_severity(linter.tidied(result), configuration)
 
     def _project(self, root: str | None, files: list[str], texts: Mapping[str, str]) -> Workspace:
         project = self._projects.get(root)

@@ -1,20 +1,18 @@
 """What the Python API gives back. Each prints as the command does, and as HTML in a notebook."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from jaxlint.config import Configuration, Overrides
+from jaxlint.diagnose import job, remedies
+from jaxlint.diagnose import profile as accounts
+from jaxlint.diagnose.series import FEWEST_PASSES
+from jaxlint.diagnose.sources import Sources
 from jaxlint.engine import linter
-from jaxlint.engine.result import Result, order
+from jaxlint.engine.result import Result
 from jaxlint.findings import Finding, Holder, Profile, format_bytes, plural
-from jaxlint.record import runtime
+from jaxlint.record import schema
 from jaxlint.record.schema import Record
 from jaxlint.report import full, html, json, profile, words
-from jaxlint.verify import accounts, growth, merging, observed, remedies
-from jaxlint.verify.environment import Environment
-from jaxlint.verify.options import Options
-from jaxlint.verify.probe import keeping, protocol
-from jaxlint.verify.probe.protocol import Ending as Ending
-from jaxlint.verify.sources import Sources
 
 _MOST_PRINTED = 20
 
@@ -34,8 +32,8 @@ class Report:
 
     def _closing_lines(self) -> list[str]:
         below = f" {self._result.below} below the minimum severity left out."
-        closing = words.closing_line(self.findings, "Watched") + below * bool(self._result.below)
-        return [*self.notes, closing]
+        closing = words.closing_line(self.findings, "Watched", is_blind=self._result.is_blind)
+        return [*self.notes, closing + below * bool(self._result.below)]
 
     def __repr__(self) -> str:
         findings = full.render_all(self.findings, self._result.excerpt, words.Paint(False))
@@ -48,6 +46,14 @@ class Report:
 
 
 class Holders(list[Holder]):
+    """Largest first."""
+
+    def __init__(self, found: Sequence[schema.Holder] = (), record: Record | None = None) -> None:
+        found = sorted(found, key=lambda one: -one["bytes"])
+        super().__init__(accounts.holders(found, Sources(record)) if record else ())
+        unasked = (one for one in found[:_MOST_PRINTED] if one["via"] in remedies.IN_NOTEBOOKS)
+        self._hints = list(dict.fromkeys(map(remedies.for_holder, unasked)))
+
     def lines(self) -> Iterator[str]:
         yield from map(words.printable, profile.of_holders(self[:_MOST_PRINTED]))
         if rest := self[_MOST_PRINTED:]:
@@ -56,39 +62,25 @@ class Holders(list[Holder]):
         if not self:
             yield "No JAX array is alive."
 
-    def _hints(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, map(remedies.in_notebook, self[:_MOST_PRINTED]))))
-
     def __repr__(self) -> str:
-        return "\n".join([*self.lines(), *(f"help: {hint}" for hint in self._hints())])
+        return "\n".join([*self.lines(), *(f"help: {hint}" for hint in self._hints)])
 
     def _repr_pretty_(self, printer: "html.Printer", cycle: bool) -> None:
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
         rest = [*self.lines()][len(self[:_MOST_PRINTED]) :]
-        return html.holders(self[:_MOST_PRINTED], [*rest, *(f"Help: {h}." for h in self._hints())])
+        return html.holders(self[:_MOST_PRINTED], [*rest, *(f"Help: {h}." for h in self._hints)])
 
 
-def last_holders(record: Record) -> Holders:
-    sources = Sources(record["texts"])
-    found = (one for walk in record["walks"][-1:] for one in walk["holders"])
-    holders = (accounts.holder(one, record["origins"], sources) for one in found)
-    return Holders(sorted(holders, key=lambda one: -one.bytes))
-
-
-def of_block(record: Record, ending: Ending) -> Report:
+def of_block(record: Record) -> Report:
     result, configuration = Result(), Configuration(Overrides())
-    if not record["samples"]:
+    if record["samples"] or record["missing"]:
+        result.notes += _balance(record) if record["samples"] else ()
+        job.judge([job.Measured(record)]).add_to(result, configuration)
+    else:
         result.notes = ["Nothing was computed with JAX, so there was nothing to measure."]
-        return Report(result)
-    report = protocol.empty_report()
-    report["ending"], report["record"], report["process"] = ending, record, keeping.identity()
-    report["device"], report["jax"] = runtime.jax().default_backend(), runtime.jax().__version__
-    outcome = merging.merge([merging.Measured(report, {}, Options(Environment(), 0))])
-    result.findings = sorted(observed.findings(outcome.growths, result, configuration), key=order)
-    result.profile, result.notes = outcome.profile, [*_balance(record), *outcome.notes]
-    return Report(linter.leave_out_the_slight(result, configuration))
+    return Report(linter.apply_min_severity(result, configuration))
 
 
 def _balance(record: Record) -> Iterator[str]:
@@ -97,8 +89,8 @@ def _balance(record: Record) -> Iterator[str]:
     count, size = (last.arrays or 0), (last.array_bytes or 0)
     if record["was_running"]:
         count, size = count - (first.arrays or 0), size - (first.array_bytes or 0)
-    if 0 < record["steps"] < growth.FEWEST_STEPS:
-        yield f"A trend takes {growth.FEWEST_STEPS} steps, and there were {record['steps']}."
+    if 0 < record["steps"] < FEWEST_PASSES:
+        yield f"A trend takes {FEWEST_PASSES} steps, and there were {record['steps']}."
     if count > 0 and size > 0:
         amount = f"{plural(count, 'array')} ({format_bytes(size)})"
         yield f"Alive now, beyond those at the start: {amount}."

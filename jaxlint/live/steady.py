@@ -1,9 +1,10 @@
 """`jaxlint.assert_steady()`."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from jaxlint.findings import format_bytes, plural
+from jaxlint.diagnose import gates
+from jaxlint.findings import plural
 from jaxlint.live import tally
 from jaxlint.record import objects, runtime
 from jaxlint.record.recorder import Recorder
@@ -11,33 +12,35 @@ from jaxlint.report import words
 
 _WARM_UP = 3
 """A state that starts weakly typed or uncommitted may take so many calls to settle."""
-_CALLS = 10
+_CALLS = gates.COUNTED_AFTER[-1]
 
 
 def problems(function: Callable[[], object], name: object) -> str | None:
-    recorder = Recorder(samples=False)
+    recorder, searches = Recorder(has_thread=False), []
     recorder.start()
     try:
-        for _ in range(_WARM_UP):
+        for count in range(1 - _WARM_UP, _CALLS + 1):
             _call(function)
-        tally.settle()
-        recorder.ledger.count_afresh()
-        before = tally.live()
-        weights = [tally.weigh(before)]
-        for _ in range(_CALLS):
-            _call(function)
-            if _exceeds(tally.weigh(tally.live()), weights[0]):
+            if count == 0:
+                recorder.ledger.count_afresh()
+            if count in gates.COUNTED_AFTER:
                 tally.settle()
-            weights.append(tally.weigh(tally.live()))
+                searches.append([one.holder for one in tally.search(recorder, old_numpy=())])
     finally:
         recorder.stop()
-    lines = [*_compiles(recorder), *_kept(weights, before)]
-    if not lines:
-        return None
+    kept = gates.gained(searches)
+    record = tally.record_of(recorder, kept)
+    lines = gates.unseen(record, ("compiles", "arrays", "holders"))
+    if compiles := recorder.ledger.compiles:
+        lines.append(f"It compiled {plural(compiles, 'time')}.")
+        lines += (f"  {line}" for line in gates.why_compiled(record["compiles"], record))
+    if kept:
+        lines.append(f"It kept {gates.amount(kept, 'more array')}.")
+        lines += (f"  {line}" for line in gates.why_kept(kept, record))
+    verdict = "is not steady" if compiles or kept else "was not seen to be steady"
     calls = f"{_CALLS} calls after {_WARM_UP} to warm up"
-    return "\n  ".join(
-        [f"{words.function(objects.name_of(name))} is not steady in {calls}:", *lines]
-    )
+    title = f"{words.function(objects.name_of(name))} {verdict} in {calls}:"
+    return "\n  ".join([title, *lines]) if lines else None
 
 
 def _call(function: Callable[[], object]) -> None:
@@ -48,23 +51,3 @@ def _call(function: Callable[[], object]) -> None:
     if runtime.has_backend():
         runtime.jax().block_until_ready(result)
         runtime.jax().effects_barrier()
-
-
-def _exceeds(now: tuple[int, int], start: tuple[int, int]) -> bool:
-    return now[0] > start[0] or now[1] > start[1]
-
-
-def _compiles(recorder: Recorder) -> Iterator[str]:
-    if count := recorder.ledger.compiles:
-        yield f"It compiled {plural(count, 'time')}."
-        yield from (f"  {line}" for line in tally.why_compiled(tally.compiled(recorder)))
-
-
-def _kept(weights: list[tuple[int, int]], before: tally.Arrays) -> Iterator[str]:
-    """A buffer that was drained to where it started is not growing."""
-    above = [_exceeds(one, weights[0]) for one in weights]
-    if above[-1] and all(above[above.index(True) :]):
-        count, size = (end - start for start, end in zip(weights[0], weights[-1], strict=True))
-        more = f"{plural(count, 'more array')} " if count > 0 else "larger arrays "
-        yield f"It kept {more}({format_bytes(size)})."
-        yield from (f"  {line}" for line in tally.why_kept(tally.new_since(before)))

@@ -1,26 +1,23 @@
-"""Count what some code compiles and keeps. It goes by counts alone, and has no thread."""
+"""Count what some code keeps. It goes by counts alone, and has no thread."""
 
 from __future__ import annotations
 
 import gc
 import weakref
-from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection
+from typing import Any
 
-from jaxlint.record import runtime
+from jaxlint.record import runtime, sources
+from jaxlint.record.holders import Found, HolderQuery
 from jaxlint.record.recorder import Recorder
-
-if TYPE_CHECKING:
-    from jaxlint.findings import Holder, Recompiled
+from jaxlint.record.schema import Holder, Record
 
 Arrays = dict[int, weakref.ref[Any]]
 """By the identity of the weak reference, which Python shares while this keeps it."""
 
-_MOST_HOLDERS = 5
-
 
 def live() -> Arrays:
-    return {id(one): one for one in runtime.live_arrays()} if runtime.has_backend() else {}
+    return {id(one): one for one in runtime.live_arrays() or ()} if runtime.has_backend() else {}
 
 
 def weigh(arrays: Arrays) -> tuple[int, int]:
@@ -40,39 +37,22 @@ def new_since(before: Arrays) -> Arrays:
     return {key: one for key, one in live().items() if key not in before}
 
 
-def holders_of(arrays: Arrays) -> list[Holder]:
-    from jaxlint.live import reports
-
-    recorder = Recorder(samples=False)
-    recorder.holders_of({id(one()) for one in arrays.values()})
-    return reports.last_holders(recorder.record())
-
-
-def compiled(recorder: Recorder, skipped: Collection[int] = ()) -> list[Recompiled]:
-    """What has compiled, the most often first, apart from the chains with these identities."""
-    from jaxlint.verify import accounts
-    from jaxlint.verify.sources import Sources
-
-    record = recorder.record(whole=True)
-    record["compilers"] = [one for one in record["compilers"] if id(one) not in skipped]
-    found = accounts.functions(record, Sources(record["texts"]))
-    return sorted(found, key=lambda one: (not one.causes, -one.compiles, one.name))
+def search(
+    recorder: Recorder, only: Arrays | None = None, old_numpy: Collection[int] | None = None
+) -> list[Found]:
+    """Who holds the live arrays, or `only` these. With `old_numpy`, also NumPy's new ones."""
+    also = (
+        HolderQuery(also=["numpy"], old_numpy=old_numpy) if old_numpy is not None else HolderQuery()
+    )
+    wanted = None if only is None else {id(one()) for one in only.values()}
+    with runtime.reading("holders"):
+        return recorder.search(also._replace(is_thorough=True), wanted) if runtime.has_jax() else []
+    return []
 
 
-def why_compiled(functions: list[Recompiled], advises: bool = True) -> Iterator[str]:
-    from jaxlint.report import profile, words
-    from jaxlint.verify import remedies
-
-    yield from map(words.printable, profile.of_functions(functions))
-    if advises and functions and functions[0].causes:
-        yield words.printable(f"help: {remedies.for_cause(functions[0].causes[0])}")
-
-
-def why_kept(arrays: Arrays) -> Iterator[str]:
-    from jaxlint.report import profile, words
-    from jaxlint.verify import remedies
-
-    holders = holders_of(arrays)[:_MOST_HOLDERS]
-    yield from (words.printable(f"held by {line}") for line in profile.of_holders(holders))
-    if holders:
-        yield f"help: {remedies.for_holder(holders[0])}"
+def record_of(recorder: Recorder, holders: list[Holder]) -> Record:
+    """A record that can place the lines of these holders."""
+    record = recorder.record()
+    record["holders"] = holders
+    record["texts"] = sources.texts(record)
+    return record

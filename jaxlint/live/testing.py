@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
 from typing import Any, NamedTuple
 
 import pytest
 
+from jaxlint.diagnose import gates
 from jaxlint.findings import format_bytes, parse_bytes, plural
 from jaxlint.live import tally
 from jaxlint.record.recorder import Recorder
-from jaxlint.record.schema import Compiler
+from jaxlint.report.words import printable
 
 _MOST_SHOWN = 5
 _LEAST_KEPT = (100, 1 << 20)
 """The summary passes over a test that leaves both fewer arrays and fewer bytes."""
-_MANY_SHAPES = 10
 _USAGE = '@pytest.mark.jaxlint(max_compiles=2, max_kept="10 MiB")'
 _FAILURE = pytest.StashKey[str]()
 
@@ -45,7 +45,14 @@ class Account:
         self._lost_workers = 0
 
     def call(self, item: pytest.Item) -> Generator[None, Any, None]:
-        recorder, before = Recorder(samples=False), tally.live()
+        try:
+            limits = _limits(item)
+        except ValueError as error:
+            limits = Limits()
+            item.stash[_FAILURE] = f"jaxlint: {error}; write, for example, {_USAGE}"
+        recorder, before = Recorder(has_thread=False), tally.live()
+        found = tally.search(recorder, {}, ()) if limits.max_kept is not None else []
+        old_numpy = {identity for one in found for identity in one.identities}
         recorder.start()
         try:
             outcome = yield
@@ -53,12 +60,8 @@ class Account:
             recorder.stop()
         if self._has_summary:
             self._note(item, recorder, tally.new_since(before))
-        if outcome.excinfo is None and item.get_closest_marker("jaxlint"):
-            try:
-                lines = list(_breaches(_limits(item), recorder, before))
-            except ValueError as error:
-                lines = [f"jaxlint: {error}; write, for example, {_USAGE}"]
-            item.stash[_FAILURE] = "\n".join(lines)
+        if outcome.excinfo is None and limits != Limits():
+            item.stash[_FAILURE] = "\n".join(_breaches(limits, recorder, before, old_numpy))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -85,8 +88,8 @@ class Account:
         # Of two with as many compiles, the earlier stays.
         if compiles > min([e.weight for e in self._compiling][_MOST_SHOWN - 1 :], default=0):
             title = f"{item.nodeid}: {plural(compiles, 'compile')}, {seconds:.1f} s"
-            # A test may well try many shapes on purpose.
-            why = tally.why_compiled(tally.compiled(recorder)[:3], advises=False)
+            record = recorder.record()
+            why = gates.why_compiled(record["compiles"], record, most=3)
             entry = Entry(compiles, [title, *(f"  {line}" for line in why)])
             self._compiling = _heaviest([*self._compiling, entry])
 
@@ -108,7 +111,9 @@ class Account:
         for name in sorted(much, key=lambda name: -weights[name][1])[:_MOST_SHOWN]:
             count, size = weights[name]
             title = f"{name}: {plural(count, 'array')} ({format_bytes(size)})"
-            why = (f"  {line}" for line in tally.why_kept(made[name]))
+            recorder = Recorder(has_thread=False)
+            kept = [one.holder for one in tally.search(recorder, made[name])]
+            why = (f"  {line}" for line in gates.why_kept(kept, tally.record_of(recorder, kept)))
             self._keeping.append(Entry(size, [title, *why]))
 
     @pytest.hookimpl(tryfirst=True)
@@ -129,8 +134,6 @@ class Account:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._has_summary:
-            from jaxlint.report.words import printable
-
             terminalreporter.section("jaxlint")
             for line in self._summary():
                 terminalreporter.write_line(printable(line))
@@ -173,23 +176,26 @@ def _limits(item: pytest.Item) -> Limits:
     return Limits(**given)
 
 
-def _counted(chain: Compiler) -> int:
-    """Any earlier test may have compiled one of JAX's own operations for a few shapes."""
-    is_incidental = chain["is_operation"] and chain["compiles"] < _MANY_SHAPES
-    return chain["needless"] if is_incidental else chain["compiles"]
-
-
-def _breaches(limits: Limits, recorder: Recorder, before: tally.Arrays) -> Iterator[str]:
-    chains = recorder.ledger.chains()
-    count = recorder.ledger.compiles - sum(one["compiles"] - _counted(one) for one in chains)
+def _breaches(
+    limits: Limits, recorder: Recorder, before: tally.Arrays, old_numpy: Collection[int]
+) -> Iterator[str]:
+    record = recorder.record()
+    chains = [chain for chain in record["compiles"] if gates.counted(chain)]
+    count = recorder.ledger.compiles - sum(
+        c["compiles"] - gates.counted(c) for c in record["compiles"]
+    )
     if limits.max_compiles is not None and count > limits.max_compiles:
         yield f"jaxlint: {plural(count, 'compile')}, over max_compiles={limits.max_compiles}"
-        functions = tally.compiled(recorder, {id(one) for one in chains if not _counted(one)})
-        yield from (f"  {line}" for line in tally.why_compiled(functions))
-    if limits.max_kept is not None and tally.weigh(tally.new_since(before))[1] > limits.max_kept:
-        tally.settle()
-        count, size = tally.weigh(kept := tally.new_since(before))
-        if size > limits.max_kept:
-            amount = f"{plural(count, 'array')} ({format_bytes(size)})"
-            yield f"jaxlint: {amount} kept, over max_kept={format_bytes(limits.max_kept)}"
-            yield from (f"  {line}" for line in tally.why_kept(kept))
+        yield from (f"  {line}" for line in gates.why_compiled(chains, record))
+    needed = ["compiles"] * (limits.max_compiles is not None)
+    yield from (f"jaxlint: {line}" for line in gates.unseen(record, needed))
+    if limits.max_kept is None:
+        return
+    tally.settle()
+    recorder = Recorder(has_thread=False)
+    kept = [one.holder for one in tally.search(recorder, tally.new_since(before), old_numpy)]
+    record = tally.record_of(recorder, kept)
+    yield from (f"jaxlint: {line}" for line in gates.unseen(record, ("arrays", "holders")))
+    if gates.total(kept)[1] > limits.max_kept:
+        yield f"jaxlint: {gates.amount(kept)} kept, over max_kept={format_bytes(limits.max_kept)}"
+        yield from (f"  {line}" for line in gates.why_kept(kept, record))

@@ -7,7 +7,9 @@ from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from jaxlint.record import runtime
+from jaxlint.diagnose import ties
+from jaxlint.live import tally
+from jaxlint.record import runtime, sources
 from jaxlint.record.recorder import Recorder
 from jaxlint.record.schema import Record
 
@@ -24,7 +26,6 @@ class Watch:
     def __init__(self) -> None:
         self._recorder: Recorder | None = None
         self._is_running = False
-        self._was_cut_short = False
         self._record: Record | None = None
         self._report: Report | None = None
 
@@ -40,9 +41,9 @@ class Watch:
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         recorder = self._started()
-        self._is_running, self._was_cut_short = False, error is not None
+        self._is_running = False
         recorder.stop(error)
-        self._record = recorder.record()
+        self._record = recorder.record("finished" if error is None else "crashed")
         if error is not None and self._record["out_of_memory"]:
             # Nothing may take the place of the user's own error.
             with suppress(Exception):
@@ -63,10 +64,9 @@ class Watch:
             if runtime.has_backend():
                 recorder.look()
             # The recorder goes on changing what it has handed out.
-            return reports.of_block(json.loads(json.dumps(recorder.record())), "running")
+            return reports.of_block(_quoted(json.loads(json.dumps(recorder.record("running")))))
         if self._report is None:
-            ending: reports.Ending = "crashed" if self._was_cut_short else "finished"
-            self._report = reports.of_block(self._record, ending)
+            self._report = reports.of_block(_quoted(self._record))
         return self._report
 
     def _started(self) -> Recorder:
@@ -75,11 +75,17 @@ class Watch:
         return self._recorder
 
 
+def _quoted(record: Record) -> Record:
+    sources.quote(record, ties.quoted(record))
+    return record
+
+
 def _add_note(error: BaseException, record: Record) -> None:
     from jaxlint.live import reports
 
-    if not any(note.startswith(_NOTE) for note in getattr(error, "__notes__", ())):
-        largest = reports.Holders(reports.last_holders(record)[:_MOST_IN_A_NOTE])
+    failure, notes = record["out_of_memory"], getattr(error, "__notes__", ())
+    if failure and not any(note.startswith(_NOTE) for note in notes):
+        largest = reports.Holders(failure["holders"][:_MOST_IN_A_NOTE], record)
         error.add_note("\n  ".join([_NOTE, *largest.lines()]))
 
 
@@ -88,6 +94,9 @@ def holders() -> Holders:
 
     if not runtime.has_backend():
         return reports.Holders()
-    recorder = Recorder(samples=False)
-    recorder.holders_of()
-    return reports.last_holders(recorder.record())
+    recorder = Recorder(has_thread=False)
+    found = [one.holder for one in tally.search(recorder)]
+    record = tally.record_of(recorder, found)
+    if {"arrays", "holders"}.intersection(record["missing"]):
+        raise RuntimeError(f"jax {record['jax']} does not show its live arrays to jaxlint")
+    return reports.Holders(found, record)

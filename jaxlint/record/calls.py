@@ -8,21 +8,23 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import sys
 import types
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from . import objects, places
+from .frames import of_library as _locals
 from .places import Stack
 from .schema import Line
 
 FUNCTION = "the function"
 RESULT = "the result"
-BACKWARD = "the backward pass of "
 _PLUMBING = ("reraise_with_filtered_traceback", "wrapper", "inner", "__call__", "op", "meth")
 _NOT_A_CALLER = ("jax.", "contextlib", "functools")
 _FLATTENERS = ("cache_miss", "_run_python_pjit", "_python_pjit_helper")
 _OPERATORS = {"_getitem": "indexing", "__getitem__": "indexing", "deferring_binary_op": "operator"}
+_OPERANDS = {"self": "the array", "other": "the other operand", "idx": "the index"}
 
 
 class Call(NamedTuple):
@@ -38,6 +40,7 @@ class Call(NamedTuple):
     """The leaves that JAX takes as arrays."""
     program: Any = None
     """The jaxpr."""
+    is_backward: bool = False
     is_lowered: bool = False
     """Whether it is `compile()` on what was lowered ahead of time, which is always a new object."""
 
@@ -48,14 +51,14 @@ class Call(NamedTuple):
 
 def read(stack: Stack) -> Call:
     inside = list(itertools.takewhile(_is_within_call, stack))
-    low = next((f.f_locals for f in inside if f.f_code.co_name == "_pjit_call_impl_python"), {})
+    low = next((_locals(f) for f in inside if f.f_code.co_name == "_pjit_call_impl_python"), {})
     misses = [n for n, frame in enumerate(inside) if _is(frame, "jax.", "cache_miss")]
     # A Python number is made an array on its way down.
-    leaves = [f.f_locals.get("args_flat", ()) for f in inside if _is(f, "jax.", *_FLATTENERS)]
+    leaves = [_locals(f).get("args_flat", ()) for f in inside if _is(f, "jax.", *_FLATTENERS)]
     traced = [*itertools.chain(low.get("args", ()), *leaves)]
     call = next(filter(None, map(_wrapped_call, inside[::-1])), None)
     if call is None and misses:
-        call = _jitted_call(inside[misses[-1]].f_locals)
+        call = _jitted_call(_locals(inside[misses[-1]]), inside[misses[-1] + 1 :])
     if call is None:
         call = _lowered_call(inside) or _operation(inside, low.get("name"))
     return call._replace(traced=traced, program=call.program or low.get("jaxpr"))
@@ -74,7 +77,7 @@ def _is(frame: types.FrameType, package: str, *names: str) -> bool:
 def _wrapped_call(frame: types.FrameType) -> Call | None:
     """Equinox, NNX and `pmap` rearrange the arguments before JAX's cache sees them."""
     if _is(frame, "equinox._jit", "__call__"):
-        held = frame.f_locals
+        held = _locals(frame)
         wrapper = objects.attributes(held["self"])
         if "_static_fun" in wrapper:
             parts = wrapper["_static_fun"][0]
@@ -84,17 +87,17 @@ def _wrapped_call(frame: types.FrameType) -> Call | None:
             identity = (wrapper["fn"], call.identity)
             return call._replace(name=wrapper["fn"], identity=identity, arguments=arguments)
     elif _is(frame, "flax.nnx", "__call__", "jit_wrapper"):
-        held = frame.f_locals
+        held = _locals(frame)
         wrapper = objects.attributes(held["self"]) if "self" in held else held
         if "jitted_fn" in wrapper and "fun" in wrapper and "args" in held:
             inner = objects.attributes(wrapper["jitted_fn"])
             return _call(wrapper["fun"], held, [wrapper["jitted_fn"]], inner.get("_jit_info"))
-    elif _is(frame, "jax._src.pmap", "wrapped") and "infer_params" in (held := frame.f_locals):
+    elif _is(frame, "jax._src.pmap", "wrapped") and "infer_params" in (held := _locals(frame)):
         options = objects.closure(held["infer_params"])
         function = options.get("fun") or getattr(options.get("wrapped_fun"), "f", None)
         return _pmapped_call(held | options | {"fun": function}) if function else None
-    elif _is(frame, "jax._src.api", "cache_miss") and "fun" in frame.f_locals:
-        return _pmapped_call(frame.f_locals)
+    elif _is(frame, "jax._src.api", "cache_miss") and "fun" in _locals(frame):
+        return _pmapped_call(_locals(frame))
     return None
 
 
@@ -105,12 +108,19 @@ def _pmapped_call(held: dict[str, Any]) -> Call:
     return call._replace(identity=("pmap", call.identity))
 
 
-def _jitted_call(held: dict[str, Any]) -> Call | None:
+def _jitted_call(held: dict[str, Any], callers: Stack) -> Call | None:
     options = held.get("jit_info")
     function = held.get("fun", getattr(options, "fun", None))
     codes = objects.codes(function)
-    if function is None or (codes and places.is_jaxs(codes[-1].co_filename)):
+    if function is None:
         return None
+    if codes and places.is_jaxs(codes[-1].co_filename):
+        # JAX jits its own functions in private, or replaces them by their wrappers.
+        public = places.namespace(sys.modules.get(str(getattr(function, "__module__", ""))))
+        is_public = public.get(codes[-1].co_name.lstrip("_")) is function
+        is_public |= type(function) is not types.FunctionType
+        if not is_public or any(places.is_jaxs(f.f_code.co_filename) for f in callers[1:]):
+            return None
     return _call(function, held, [function], options)
 
 
@@ -146,12 +156,12 @@ def _lowered_call(inside: Stack) -> Call | None:
     """In `jit(f).lower(x).compile()` the function is gone, and only its name and types are left."""
     for frame in inside:
         if _is(frame, "jax._src.stages", "compile"):
-            lowered = frame.f_locals["self"]
+            lowered = _locals(frame)["self"]
             name = str(getattr(lowered._lowering, "_name", "compile"))
             name = name.removeprefix("jit(").removesuffix(")")
             arguments = _bound((), *lowered.args_info)
             caller = places.stack(frame)[len(inside) - inside.index(frame) :][:1]
-            identity = (name, *map(places.line_of, caller))
+            identity = (name, *places.positions(caller))
             return Call(name, identity, None, arguments, (), [lowered._lowering], is_lowered=True)
     return None
 
@@ -164,13 +174,15 @@ def _operation(inside: Stack, name: str | None) -> Call:
     if not named:
         return Call(name or "a function", None, None, {})
     if any(frame.f_code.co_name.startswith("backward_pass") for frame in named):
-        return Call(f"{BACKWARD}{name}", None, None, {})
+        return Call(f"the backward pass of {name}", None, None, {}, is_backward=True)
     frame = named[-1]
-    code, held = frame.f_code, frame.f_locals
+    code, held = frame.f_code, _locals(frame)
     count = code.co_argcount + code.co_kwonlyargcount + bool(code.co_flags & inspect.CO_VARARGS)
-    arguments = {key: held[key] for key in code.co_varnames[:count] if key in held}
+    arguments = {_OPERANDS.get(k, k): held[k] for k in code.co_varnames[:count] if k in held}
     if code.co_name in _FLATTENERS:
-        miss = next(f for f in inside[::-1] if f.f_code.co_name == "cache_miss").f_locals
+        miss = _locals(next(f for f in inside[::-1] if f.f_code.co_name == "cache_miss"))
         return Call(name or "a function", None, None, _bound((), miss["args"], miss["kwargs"]))
     own = _OPERATORS.get(code.co_name, code.co_name.removeprefix("_operator").lstrip("_"))
-    return Call(name if name and own == "operator" else own, None, None, arguments)
+    bodies = map(objects.defined_at, filter(objects.is_function, arguments.values()))
+    body = next(filter(None, bodies), None)
+    return Call(name if name and own == "operator" else own, None, body, arguments)

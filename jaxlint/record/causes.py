@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from . import objects, places
+from . import bytecode, frames, objects, places
 from .calls import FUNCTION, RESULT, Call
 from .places import Stack
 from .schema import Cause, CauseKind, Line
-from .signatures import Identity, Part, Signature
+from .signatures import NONE, Identity, Part, Signature
 
 _MOST_OF_A_KIND = 3
 _CALLERS_SEARCHED = 3
@@ -30,6 +30,7 @@ def cause(
         "after": after,
         "count": 1,
         "is_fresh": is_fresh,
+        "subject": None,
         "made_before": made[0],
         "made_after": made[1],
     }
@@ -42,6 +43,7 @@ def between(earlier: Sequence[Signature], now: Signature, call: Call) -> list[Ca
         found = list(_differences(one, now, call))
         if nearest is None or _distance(found) < _distance(nearest):
             nearest = found
+            _tell_what_is_resized(found, one, now)
         if all(each["is_fresh"] for each in nearest):
             break
     nearest = nearest or []
@@ -53,6 +55,22 @@ def between(earlier: Sequence[Signature], now: Signature, call: Call) -> list[Ca
     for each in nearest:
         by_kind.setdefault(each["kind"], []).append(each)
     return [each for same in by_kind.values() for each in same[:_MOST_OF_A_KIND]]
+
+
+def _tell_what_is_resized(found: list[Cause], earlier: Signature, now: Signature) -> None:
+    """Data changes along one axis. A width is the last axis of one layer and first of the next."""
+    axes: dict[str, set[int]] = {}
+    resized = [one for one in found if one["kind"] == "shape"]
+    for one in resized:
+        path = one["argument"] or ""
+        part, old = now.parts[path], earlier.parts[path].array
+        if old and part.array and "float" in old.dtype and part.maker not in (None, "transfer"):
+            changed = (n for n, (a, b) in enumerate(zip(old.shape, part.array.shape)) if a != b)
+            axes.setdefault(now.roots[path], set()).add(next(changed, 0))
+            one["subject"] = "initialised" if part.maker == "initialiser" else None
+    for one in resized:
+        if len(axes.get(now.roots[one["argument"] or ""], ())) > 1:
+            one["subject"] = "weights"
 
 
 def _distance(found: list[Cause]) -> tuple[int, bool]:
@@ -79,8 +97,9 @@ def _differences(earlier: Signature, now: Signature, call: Call) -> Iterator[Cau
         old, new = (one.parts.get(name, Part("not given")) for one in (earlier, now))
         yield cause("structure", name, old.text, new.text)
     for name, value in now.context.items():
-        if earlier.context.get(name) != value:
-            yield cause("context", name, earlier.context.get(name) or "none", value or "none")
+        if (before := earlier.context.get(name)) != value:
+            was, has = (one.text if one else "none" for one in (before, value))
+            yield cause("context", name, was, has)
 
 
 def _difference(path: str, old: Part, new: Part, call: Call) -> Cause | None:
@@ -93,14 +112,16 @@ def _difference(path: str, old: Part, new: Part, call: Call) -> Cause | None:
     if old.value is not None and old.value == new.value:
         return None
     is_structural = any(part.is_container or part.value is None for part in (old, new))
-    if is_structural or ((old.array or new.array) and "None" in (old.text, new.text)):
+    if is_structural or ((old.array or new.array) and NONE in (old, new)):
         return cause("structure", path, old.text, new.text, made=made)
     is_fresh = old.text == new.text and _is_identity(new.value)
-    after = f"a new {new.text}" if is_fresh else new.text
+    after = f"a new {new.text}" if is_fresh else "another" if old.text == new.text else new.text
     if path.startswith(FUNCTION):
         return cause("function", None, old.text, after, is_fresh, (None, new.made))
-    is_body = call.is_operation and new.text.startswith("function ")
-    return cause("function" if is_body else "static", path, old.text, after, is_fresh, made)
+    is_body = call.is_operation and new.is_function
+    found = cause("function" if is_body else "static", path, old.text, after, is_fresh, made)
+    found["subject"] = "function" if new.is_function else None
+    return found
 
 
 def _as_traced(part: Part) -> str:
@@ -122,7 +143,7 @@ def name_for_the_user(found: Cause, call: Call, now: Signature, own: Stack) -> N
     else:
         return
     for depth, frame in enumerate(own[:_CALLERS_SEARCHED]):
-        variables = places.variables(frame)
+        variables = frames.variables(frame)
         names = [name for name, held in list(variables.items()) if held is value]
         # Small numbers are shared, so several names may have one by chance.
         if objects.literal(value) is not None and len(names) > 1:
@@ -131,6 +152,8 @@ def name_for_the_user(found: Cause, call: Call, now: Signature, own: Stack) -> N
             return
         if call.is_operation and not depth and path and root:
             found["argument"] = names[0] + path[len(root) :]
-        found["made_after"] = found["made_after"] or places.assignment(frame, names[0])
+        file, code = places.own_file(frame.f_code.co_filename), frame.f_code
+        if file and (line := bytecode.assignment(code, frame.f_lasti, names[0])):
+            found["made_after"] = found["made_after"] or (file, line)
         if found["made_after"]:
             return

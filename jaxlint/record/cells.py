@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 import linecache
 import re
 import sys
-from collections.abc import Iterable
 from typing import Any
 
-LAST_TRACEBACK = "the last traceback"
-FORMER_RESULT = "IPython's copy of "
+from .schema import Via
+
+TIMED = ("<timed exec>", "<timed eval>")
+"""What `%%time` calls the rest of its cell."""
+BODIES: dict[str, int] = {}
+"""The execution counts of the cells that `%%jaxlint` has compiled, by their file names."""
+_LAST_TRACEBACK = "the last traceback"
+_FORMER_RESULT = "IPython's copy of "
 _LATEST_RESULTS = ("_", "__", "___")
 _RESULT = re.compile(r"_\d+")
 _LEADS_TO_THE_SHELL = ("get_ipython", "exit", "quit", "open", "_oh")
@@ -22,27 +28,34 @@ def _shell() -> dict[str, Any]:
     return {} if shell is None else vars(shell)
 
 
-def numbers() -> dict[str, int]:
-    """The execution count of each cell, by the file name that its code has."""
-    return getattr(_shell().get("compile"), "_filename_map", {})
+def _history(kind: str) -> list[str]:
+    manager = _shell().get("_trait_values", {}).get("history_manager")
+    return list(getattr(manager, kind, ()))
+
+
+def number(filename: str) -> int | None:
+    """A cell's execution count. Each front end names cells in its own way, so this goes by text."""
+    entry = linecache.cache.get(filename, ()) if _shell() else ()
+    if filename in BODIES or len(entry) < 3 or entry[1] is not None:
+        return BODIES.get(filename)
+    cell = "".join(entry[2]).rstrip()
+    same = [n for n, typed in enumerate(_history("input_hist_parsed")) if typed.rstrip() == cell]
+    return same[-1] if same and cell else None
 
 
 def text(filename: str) -> str:
-    """A cell as Python got it, with each magic turned into a call."""
-    return "".join(linecache.getlines(filename))
+    """A cell as it was typed, without the blank lines at its start, which IPython drops."""
+    if filename in BODIES:
+        return "".join(linecache.getlines(filename))
+    return re.sub(r"\A\s*\n", "", _history("input_hist_raw")[number(filename) or 0])
 
 
-def mentioning(name: str) -> list[str]:
-    return [filename for filename in list(numbers()) if name in text(filename)]
+def filenames() -> list[str]:
+    return [name for name in list(linecache.cache) if number(name)] if _shell() else []
 
 
-def plain_lines(lines: Iterable[str]) -> dict[int, str]:
-    """The lines of a cell, from 1, that read the same in the notebook and in the kernel."""
-    return {
-        number: line.rstrip()
-        for number, line in enumerate(lines, 1)
-        if line.strip()[:1] not in ("", "#") and "get_ipython()" not in line
-    }
+def fingerprint(cell: str) -> str:
+    return hashlib.sha256(" ".join(cell.split()).encode(errors="replace")).hexdigest()[:16]
 
 
 def is_users(space: dict[str, object]) -> bool:
@@ -57,8 +70,8 @@ def variables(space: dict[str, object]) -> dict[str, object]:
     found |= {f"Out[{number}]": value for number, value in list(results.items())}
     found |= {k: v for k, v in items if k not in found and f"Out[{k[1:]}]" not in found}
     hidden = _shell().get("user_ns_hidden", {})
-    found |= {f"{FORMER_RESULT}{k}": hidden.get(k) for k in _LATEST_RESULTS}
-    found[LAST_TRACEBACK] = getattr(sys, "last_traceback", None)
+    found |= {f"{_FORMER_RESULT}{k}": hidden.get(k) for k in _LATEST_RESULTS}
+    found[_LAST_TRACEBACK] = getattr(sys, "last_traceback", None)
     return found
 
 
@@ -66,3 +79,13 @@ def also_kept_as(named: dict[str, object], name: str) -> list[str]:
     """Deleting a variable frees nothing while IPython has its value as a result."""
     results = (k for k in named if k in _LATEST_RESULTS or str(k).startswith("Out["))
     return [k for k in results if k != name and name in named and named[k] is named[name]]
+
+
+def kept_unasked(names: list[str]) -> tuple[Via | None, str | None]:
+    """How IPython keeps a value that has these names, and the variable by which to free it."""
+    if names[0] == _LAST_TRACEBACK:
+        return "last traceback", None
+    if names[0].startswith(_FORMER_RESULT):
+        return "former result", names[0].removeprefix(_FORMER_RESULT)
+    results = [f"_{name[4:-1]}" for name in names if name.startswith("Out[")]
+    return ("cell result", results[0]) if results else (None, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import sys
 import types
@@ -10,8 +11,8 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from . import cells, objects, places, runtime
-from .schema import HolderKind, Line
+from . import cells, frames, objects, places, runtime
+from .schema import HolderKind, Line, Via
 
 MANY = "[*]"
 _FEW_KEYS = 8
@@ -30,11 +31,16 @@ class Chain(NamedTuple):
     kind: HolderKind
     steps: tuple[str, ...]
     files: tuple[str, ...] = ()
+    function: str | None = None
+    """The running function whose variable it starts from."""
     put_at: Line | None = None
+    via: Via | None = None
+    is_bounded: bool = False
     inside_jax: str | None = None
     """While the way leads through JAX's own objects: the best word so far for what they keep."""
     also: tuple[str, ...] = ()
     """In a notebook: IPython's own names for the first object."""
+    to_free: str | None = None
 
     def then(self, step: str) -> Chain:
         is_needed = step and len(self.steps) < _LONGEST
@@ -86,7 +92,9 @@ class Namer:
                 above, step = self._chains[id(owner)], name
                 above = _with_file(above, owner)
                 if id(owner) in self._roots and self._roots[id(owner)].is_notebook:
-                    above = above._replace(also=tuple(cells.also_kept_as(owner, name)))
+                    also = cells.also_kept_as(owner, name)
+                    via, to_free = cells.kept_unasked([name, *also])
+                    above = above._replace(also=tuple(also), via=via, to_free=to_free)
                 break
         else:
             is_namespace = type(value) is dict and "__wrapped__" in value
@@ -96,7 +104,7 @@ class Namer:
             return self._within_jax(above, value)
         if issubclass(type(value), sys.modules["threading"].Thread):
             above = above._replace(kind="thread")
-        return above.then(step)
+        return _through(value, above).then(step)
 
     def _within_jax(self, above: Chain, value: Any) -> Chain:
         """JAX's own objects go unnamed, up to the first that was given to it."""
@@ -104,12 +112,13 @@ class Namer:
         is_function = kind is types.FunctionType
         module = str(value.__module__) if is_function else objects.module_of(kind)
         if module.startswith("jax._src.debugger"):
-            return above._replace(inside_jax=_BREAKPOINT)
-        if above.inside_jax == _BREAKPOINT or runtime.is_array(value):
+            return above._replace(inside_jax=_BREAKPOINT, via="breakpoint")
+        if above.via == "breakpoint" or runtime.is_array(value):
             return above
         if id(value) in self._keys:
             _, label, line = self._keys[id(value)]
-            return above.then(f" -> {label}")._replace(inside_jax=None, put_at=line)
+            above = above._replace(inside_jax=None, put_at=line, via="static argument")
+            return above.then(f" -> {label}")
         if is_function and not places.is_jaxs(value.__code__.co_filename):
             if not module.startswith(_WRAPPING_LIBRARIES):
                 return above._replace(inside_jax=None, put_at=objects.defined_at(value))
@@ -148,6 +157,21 @@ _PLUMBING = ("jax", "builtins", "functools", "collections", "weakref", "_thread"
 _WRAPPING_LIBRARIES = ("equinox._jit", "equinox._compile", "equinox._module", "flax.nnx.transforms")
 
 
+def _through(value: Any, chain: Chain) -> Chain:
+    """Note what has a remedy of its own, or a largest size."""
+    kind, queue = type(value), getattr(sys.modules.get("queue"), "Queue", ())
+    via: Via | None = "traceback" if kind is types.TracebackType else None
+    bound = deque.maxlen.__get__(value) if issubclass(kind, deque) else None
+    if issubclass(kind, queue):
+        via, bound = "queue", objects.attributes(value).get("maxsize")
+    elif kind is itertools.cycle:
+        via = "cycle"
+    elif kind is _LRU_CACHE:
+        via, bound = "cache", value.cache_info().maxsize
+    is_bounded = chain.is_bounded or (type(bound) is int and bound > 0)
+    return chain._replace(via=chain.via or via, is_bounded=is_bounded)
+
+
 def _captured_by(jaxpr: Any, chain: Chain) -> Chain:
     information = getattr(getattr(jaxpr, "jaxpr", jaxpr), "debug_info", None)
     found = re.fullmatch(r"(.*) at (.*):(\d+)", str(getattr(information, "func_src_info", "")))
@@ -172,11 +196,12 @@ def _with_file(chain: Chain, owner: Any) -> Chain:
 def named_parts(owner: Any) -> dict[str, Any]:
     """What an object holds, by the text that leads from the one to the other."""
     kind = type(owner)
-    if kind is list or kind is types.CellType:
+    if kind is list or kind is types.CellType or kind is deque:
         return {}
     if kind is dict:
         is_record = len(owner) <= _FEW_KEYS and all(type(key) is str for key in owner)
-        return {f"[{objects.literal(k)}]": v for k, v in owner.items()} if is_record else {}
+        pairs = enumerate(owner.items() if is_record else (), 1)
+        return {f"[{objects.key(key, number)}]": value for number, (key, value) in pairs}
     if issubclass(kind, tuple):
         items = list(tuple.__iter__(owner)) if tuple.__len__(owner) <= _FEW_KEYS * 4 else []
         names = [f".{name}" for name in objects.fields(owner)]
@@ -185,7 +210,7 @@ def named_parts(owner: Any) -> dict[str, Any]:
     frame = getattr(owner, _FRAMES[kind]) if id(kind) in map(id, _FRAMES) else owner
     if type(frame) is types.FrameType:
         name = frame.f_code.co_name
-        return {f" -> {name}(): {_local(k)}": v for k, v in places.variables(frame).items()}
+        return {f" -> {name}(): {_local(k)}": v for k, v in frames.variables(frame).items()}
     if kind is types.MethodType or kind is types.BuiltinMethodType:
         return {".__self__": owner.__self__}
     if issubclass(kind, type):

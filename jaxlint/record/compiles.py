@@ -5,31 +5,30 @@ from __future__ import annotations
 import functools
 import os
 import sys
-import threading
 import time
 import weakref
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from . import calls, causes, places, runtime
-from .following import FOLLOWER
+from . import calls, causes, constants, objects, places, runtime
+from .census import Census
 from .places import Stack
-from .schema import Cause, Compiler, Line
+from .schema import Cause, CompileStats, Line
 from .signatures import Signature
 
 _MOST_CHAINS = 5_000
 _MOST_SIGNATURES = 64
 _MOST_PARTS = 50_000
 _MOST_CAUSES = 12
-_MOST_REPORTED = 300
-_DEEPEST_SHOWN = 6
-_FOLLOWED = range(3, 200)
-"""After so many compiles, a line is followed to see whether it also runs without compiling."""
+_OFTEN = 3
 
 
 class Ledger:
-    def __init__(self, follows_lines: bool) -> None:
+    """Its recorder lets one thread in at a time."""
+
+    def __init__(self, census: Census) -> None:
         self.compiles = 0
         self.seconds = 0.0
         self.steps = 0
@@ -37,82 +36,78 @@ class Ledger:
         self.at_site: Counter[int] = Counter()
         self.keys: dict[int, tuple[weakref.ref[Any], str, Line | None]] = {}
         """The live objects that went into JAX's cache as keys: as what, and at which call."""
-        self._chains: dict[object, Compiler] = {}
+        self._census = census
+        self._chains: dict[object, tuple[CompileStats, int]] = {}
+        """Each with the tick of its first compile."""
         self._earlier: dict[object, list[Signature]] = {}
         self._clearings_at_first: dict[object, int] = {}
-        self._follows_lines = follows_lines
         self._sentinel = _Sentinel()
-        self._lock = threading.RLock()
+        self._counted = (0, 0)
 
     def close(self) -> None:
-        FOLLOWER.forget(self.chains())
         self._sentinel.close()
         self._earlier.clear()
         self.keys.clear()
 
     def count_afresh(self) -> None:
         """Forget the counts so far, but not the calls, against which later causes are found."""
-        with self._lock:
-            self.compiles, self.seconds = 0, 0.0
-            self._chains.clear()
+        self.compiles, self.seconds = 0, 0.0
+        self._chains.clear()
 
-    def note(self, stack: Stack, seconds: float, sites: Sequence[int], loops: list[int]) -> None:
-        with self._lock:
-            self.compiles += 1
-            self.seconds += seconds
-            self.at_site.update(sites)
-            self._sentinel.arm()
-            own = [frame for frame in stack if places.own_file(frame.f_code.co_filename)]
-            try:
-                call = calls.read(stack)
-            except Exception:
-                call = calls.Call("a function", None, None, {})
-            # The whole stack tells apart the many operations that one line of a warm-up runs.
-            way = hash(tuple((frame.f_code.co_filename, frame.f_lineno) for frame in stack))
-            test = os.environ.get("PYTEST_CURRENT_TEST")
-            function = call.identity or (way, call.name)
-            chain = self._chain((function, way, test, *sites), call, own or _outside_jax(stack))
-            chain["sites"], chain["loops"], chain["test"] = list(sites), loops, test
-            self._count(chain, seconds)
-            if self._follows_lines and own and chain["compiles"] in _FOLLOWED:
-                FOLLOWER.follow(own[0], chain)
-            try:
-                found = self._causes(function, call, own)
-            except Exception:
-                found = [causes.cause("unknown")] if chain["compiles"] > 1 else []
-            _add_causes(chain, found)
-
-    def _chain(self, key: object, call: calls.Call, own: Stack) -> Compiler:
-        chain = self._chains.pop(key, None) or {
-            "name": call.name,
-            "defined": call.defined,
-            "is_operation": call.is_operation,
-            "stack": [places.line_of(frame) for frame in own[:_DEEPEST_SHOWN]],
-            "caller": own[0].f_code.co_name if own else "",
-            "test": None,
-            "compiles": 0,
-            "seconds": 0.0,
-            "repeats": 0,
-            "needless": 0,
-            "causes": [],
-            "history": [],
-            "passes": 0,
-            "alive": None,
-            "sites": [],
-            "loops": [],
-        }
-        self._chains[key] = chain
+    def note(self, stack: Stack, seconds: float, sites: Sequence[int]) -> None:
+        self.compiles += 1
+        self.seconds += seconds
+        self._census.idle += seconds
+        self.at_site.update(sites)
+        own = [frame for frame in stack if places.own_file(frame.f_code.co_filename)]
+        try:
+            call = calls.read(stack)
+        except Exception:
+            call = calls.Call("a function", None, None, {})
+        # The whole stack tells apart the many operations that one line of a warm-up runs.
+        way = places.positions(stack)
+        place = hash(tuple((code.co_filename, code.co_firstlineno, at) for code, at in way))
+        function, test = call.identity or (place, call.name), os.environ.get("PYTEST_CURRENT_TEST")
+        key = (function, place, test, *sites)
+        known = self._chains.pop(key, None)
+        chain, since = known or (_new_chain(call, way), self._census.ticks)
+        self._chains[key] = chain, since
         if len(self._chains) > _MOST_CHAINS:
-            del self._chains[min(self._chains, key=lambda k: self._chains[k]["compiles"])]
-        return chain
+            del self._chains[min(self._chains, key=lambda k: self._chains[k][0]["compiles"])]
+        chain["sites"], chain["test"] = list(sites), hash(test or 0)
+        self._count(chain, seconds)
+        try:
+            self._sentinel.arm()
+            found = self._causes(function, call, own)
+        except Exception:
+            found = [causes.cause("unknown")] if chain["compiles"] > 1 else []
+        _add_causes(chain, found)
+        with suppress(Exception):
+            self._note_arrays(chain, call, found, since, places.joins(way))
 
-    def _count(self, chain: Compiler, seconds: float) -> None:
+    def _note_arrays(
+        self, chain: CompileStats, call: calls.Call, found: list[Cause], since: int, joins: bool
+    ) -> None:
+        if not joins:
+            self._census.note_use(filter(runtime.is_array, call.traced), call.is_operation)
+        if not call.is_operation:
+            captured = constants.weigh(call.program)
+            chain["captured"] = max(chain["captured"], captured, key=lambda one: one[0])
+        elif any(one["argument"] != calls.RESULT for one in found):
+            operands = self._census.of(filter(runtime.is_array, call.arguments.values()))
+            chain["over_old_arrays"] += bool(operands) and all(
+                one and one.tick < since for one in operands
+            )
+
+    def _count(self, chain: CompileStats, seconds: float) -> None:
         chain["compiles"] += 1
         chain["seconds"] += seconds
         history = chain["history"]
-        if len(history) > 1 and history[-1][2] < 1.05 * history[-2][2]:
-            history.pop()
-        history.append((time.monotonic(), chain["passes"], chain["compiles"], self.steps))
+        if len(history) > 1:
+            chain["pause"] = max(chain["pause"], history[-1][0] - history[-2][0])
+        if len(history) > 2 and history[-2][1] < 1.05 * history[-3][1]:
+            del history[-2]
+        history.append((time.monotonic(), chain["compiles"], self.steps))
 
     def _causes(self, function: object, call: calls.Call, own: Stack) -> list[Cause]:
         now, earlier = Signature(call), self._earlier.pop(function, [])
@@ -136,7 +131,7 @@ class Ledger:
         return found
 
     def _note_keys(self, now: Signature, call: calls.Call, own: Stack) -> None:
-        keys, line = self.keys, places.line_of(own[0]) if own else None
+        keys, line = self.keys, _innermost(own)
         for path, value in () if call.is_operation else now.hashed:
             if type(value).__weakrefoffset__:
                 forget = functools.partial(keys.pop, id(value))
@@ -146,45 +141,63 @@ class Ledger:
 
     def count_executables(self) -> int | None:
         """Count the live executables, in all and for each line that compiles often."""
-        alive = runtime.executables()
-        often = [chain for chain in self.chains() if chain["compiles"] >= _FOLLOWED[0]]
-        if alive and often:
-            stacks = [stack for executable in alive if (stack := runtime.frames(executable))]
-            lines = Counter(places.innermost(*stack) for stack in stacks)
-            for chain in often if stacks else ():
-                chain["alive"] = lines[chain["stack"][0]] if chain["stack"] else None
-        return None if alive is None else len(alive)
+        if (alive := runtime.executables()) is None:
+            return None
+        before, self._counted = self._counted, (len(alive), self.compiles)
+        chains = (one for one, _ in self._chains.values() if before != self._counted)
+        if often := [one for one in chains if one["compiles"] >= _OFTEN and one["stack"]]:
+            with runtime.reading("executables"):
+                stacks = Counter(executable.traceback for executable in alive)
+                lines: Counter[object] = Counter()
+                for stack, count in stacks.items():
+                    lines[objects.origin_of(stack).stack[:1]] += count
+                for chain in often:
+                    chain["alive"] = lines[chain["stack"][0],]
+        return len(alive)
 
-    def chains(self) -> list[Compiler]:
-        return list(self._chains.values())
-
-    def worth_telling(self) -> list[Compiler]:
-        """The chains of functions that compiled more than once, and of flagged sites."""
-        chains = self.chains()
-        again = {
-            (c["name"], c["defined"]) for c in chains if c["repeats"] and not c["is_operation"]
-        }
-        told = [
-            c for c in chains if c["repeats"] or c["sites"] or (c["name"], c["defined"]) in again
-        ]
-        return sorted(told, key=lambda chain: -chain["seconds"])[:_MOST_REPORTED]
+    def chains(self) -> list[CompileStats]:
+        """The costliest first."""
+        return sorted((one for one, _ in self._chains.values()), key=lambda one: -one["seconds"])
 
 
-def _outside_jax(stack: Stack) -> Stack:
-    """Where all the code is installed, the caller of JAX has to stand for the user."""
-    return [f for f in stack if not places.module_of(f).startswith(("jax.", "contextlib"))][:1]
+def _innermost(stack: Stack) -> Line | None:
+    return next(iter(places.origin(places.positions(stack)).stack), None)
+
+
+def _new_chain(call: calls.Call, way: list[places.Position]) -> CompileStats:
+    origin = places.origin(way)
+    maker = "operation" if origin.maker == "call" else origin.maker
+    return {
+        "name": call.name,
+        "defined": call.defined,
+        "maker": maker if call.is_operation else "call",
+        "stack": list(origin.stack),
+        "loop": origin.loop,
+        "test": 0,
+        "compiles": 0,
+        "seconds": 0.0,
+        "repeats": 0,
+        "needless": 0,
+        "over_old_arrays": 0,
+        "causes": [],
+        "history": [],
+        "pause": 0.0,
+        "alive": None,
+        "captured": (0, None),
+        "sites": [],
+    }
 
 
 def _of_same_call(call: calls.Call) -> Cause:
     """With nothing else new, an operation that has a body must have traced that anew."""
     parameters = (p for eqn in getattr(call.program, "eqns", ()) for p in eqn.params.values())
     has_body = any(hasattr(p[0] if p and type(p) is tuple else p, "eqns") for p in parameters)
-    if call.is_operation and (has_body or call.name.startswith(calls.BACKWARD)):
+    if call.is_operation and (has_body or call.is_backward):
         return causes.cause("function", None, None, "a body that is traced anew", is_fresh=True)
     return causes.cause("unknown")
 
 
-def _add_causes(chain: Compiler, found: list[Cause]) -> None:
+def _add_causes(chain: CompileStats, found: list[Cause]) -> None:
     chain["repeats"] += bool(found)
     chain["needless"] += bool(found) and all(one["is_fresh"] for one in found)
     known = {(one["kind"], one["argument"]): one for one in chain["causes"]}
@@ -214,8 +227,7 @@ class _Sentinel:
         self._entry = self._cache = None
 
     def _cleared(self, _: object) -> None:
-        own = (f for f in places.stack() if places.own_file(f.f_code.co_filename))
-        self.line = next(map(places.line_of, own), None)
+        self.line = _innermost(places.stack())
         self.clearings += 1
         self._entry = None
 

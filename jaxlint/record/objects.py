@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from . import places, runtime
+from . import places, runtime, sources
+from .places import Origin
 from .schema import Line
 
 _DESCRIPTORS = (types.GetSetDescriptorType, types.MemberDescriptorType)
-_LONGEST_TEXT = 60
 _MOST_WRAPPERS = 20
 
 
@@ -99,9 +99,14 @@ def defined_at(function: object) -> Line | None:
     return next(((path, line) for path, line in lines if path), None)
 
 
-def made_at(array: object) -> Line | None:
-    stack = runtime.frames(array) if runtime.is_array(array) else None
-    return places.innermost(*stack) if stack else None
+def origin(array: Any) -> Origin | None:
+    stack = getattr(array, "traceback", None) if runtime.is_array(array) else None
+    return None if stack is None else origin_of(stack)
+
+
+@functools.lru_cache(maxsize=256)
+def origin_of(stack: Any) -> Origin:
+    return places.origin(runtime.made_on(stack))
 
 
 def is_partial(value: object) -> bool:
@@ -114,12 +119,19 @@ def is_function(value: object) -> bool:
 
 
 def literal(value: object) -> str | None:
-    """The text of a number, a string or None."""
-    if value is None:
-        return "None"
-    for kind in (bool, int, float, complex, str, bytes):
+    """The text of a number or None. A string may be a secret, so it is only called one."""
+    if issubclass(type(value), (str, bytes)):
+        return "a string" if issubclass(type(value), str) else "some bytes"
+    for kind in (type(None), bool, int, float, complex):
         if issubclass(type(value), kind):
             with suppress(ValueError):
-                text = kind.__repr__(value)
-                return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
+                return f"{kind.__repr__(value):.60}"  # type: ignore[call-arg]
     return None
+
+
+def key(value: object, position: int) -> str:
+    """How to write a key of a dict or a member of a set. A string shows only if it is a name."""
+    if not issubclass(type(value), (str, bytes)):
+        return literal(value) or f"<{type(value).__name__} {position}>"
+    is_name = type(value) is str and sources.is_name(value)
+    return repr(value) if is_name else f"<key {position}>"

@@ -1,48 +1,71 @@
-"""Tell the user's own lines from those of Python, its libraries and jaxlint, and read frames."""
+"""Tell the user's own lines from those of Python, its libraries and jaxlint."""
 
 from __future__ import annotations
 
-import ctypes
-import dis
 import functools
-import gc
-import inspect
+import itertools
 import os
 import sys
 import types
 from collections.abc import Iterable, Sequence
 from importlib.machinery import SourceFileLoader
+from typing import NamedTuple
 
-from . import cells
-from .schema import Line
+from . import bytecode, cells
+from .schema import Line, Maker
 
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 _OURS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "<jaxlint")
 _PYTHONS = os.path.dirname(os.__file__) + os.sep
 _TYPED = ("<stdin", "<python-input-")
 _JAXS = (f"{os.sep}jax{os.sep}_src{os.sep}", f"{os.sep}jaxlib{os.sep}")
+_PLUMBING = ("traceback_util.py", "tree_util.py", "tree.py")
+_COMPILED = ("stages.py", "pmap.py")
+_DEEPEST = 12
+_TRANSFERS = ("device_put", "asarray", "array", "make_array_from", "from_dlpack")
+_INITIALISERS = ("zeros", "ones", "full", "empty", "eye", "init")
+_JOINS = ("stack", "concatenate", "vstack", "hstack")
 
 Stack = Sequence[types.FrameType]
 """Innermost first."""
+Position = tuple[types.CodeType, int]
+"""Some code, and the offset of an instruction in it."""
+
+
+class Origin(NamedTuple):
+    """Where an array was made, or a function compiled."""
+
+    stack: tuple[Line, ...]
+    loop: Line | None
+    maker: Maker
+    is_built: bool
 
 
 def is_ours(filename: str) -> bool:
     return filename.startswith(_OURS)
 
 
+@functools.cache
 def is_jaxs(filename: str) -> bool:
     return any(part in filename for part in _JAXS)
 
 
 @functools.cache
 def own_file(filename: str) -> str | None:
-    """The absolute path of a file, if the user wrote it. Typed code keeps the name that it has."""
+    """The real path of a file, if the user wrote it. Typed code keeps the name that it has."""
     is_typed = filename.startswith(_TYPED) or (filename == "<string>" and sys.argv[:1] == ["-c"])
-    if is_typed or filename in cells.numbers():
+    if is_typed or cells.number(filename) is not None:
         return filename
     path = os.path.abspath(filename)
     foreign = path.startswith((_PYTHONS, *_OURS)) or any(p in path for p in _INSTALLED + _JAXS)
-    return None if foreign or not path.endswith(".py") or not os.path.isfile(path) else path
+    is_source = not foreign and path.endswith(".py") and os.path.isfile(path)
+    return os.path.realpath(path) if is_source else None
+
+
+def own_files() -> set[str]:
+    """Those of the user's modules that are loaded, and the cells that have run."""
+    files = filter(None, map(file_of, list(sys.modules.values())))
+    return {*filter(None, map(own_file, files)), *cells.filenames()}
 
 
 def is_own_module(name: object) -> bool:
@@ -70,28 +93,6 @@ def module_of(frame: types.FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-def line_of(frame: types.FrameType) -> Line:
-    file = frame.f_code.co_filename
-    return own_file(file) or file, frame.f_lineno or 0
-
-
-@functools.lru_cache(maxsize=4096)
-def line_at(code: types.CodeType, offset: int) -> int:
-    line = code.co_firstlineno
-    for start, number in dis.findlinestarts(code):
-        if start > offset:
-            break
-        line = number or line
-    return line
-
-
-def innermost(codes: Iterable[types.CodeType], offsets: Iterable[int]) -> Line | None:
-    for code, offset in zip(codes, offsets):
-        if path := own_file(code.co_filename):
-            return path, line_at(code, offset)
-    return None
-
-
 def stack(frame: types.FrameType | None = None) -> list[types.FrameType]:
     """jaxlint's own frames are left out, so that none comes to hold itself."""
     frames, frame = [], frame or sys._getframe(1)
@@ -102,53 +103,66 @@ def stack(frame: types.FrameType | None = None) -> list[types.FrameType]:
     return frames
 
 
-def variables(frame: types.FrameType) -> dict[str, object]:
-    """A function's locals, or a module's globals.
+def positions(frames: Stack) -> list[Position]:
+    return [(frame.f_code, frame.f_lasti) for frame in frames]
 
-    Before Python 3.13, `f_locals` leaves a copy on the frame, which would keep every value alive.
-    """
-    code = frame.f_code
-    if not code.co_flags & inspect.CO_OPTIMIZED:
-        return frame.f_globals
-    if sys.version_info < (3, 11):
-        # Here the copy cannot safely be undone, so the names go unread.
-        skipped = (frame.f_back, code, frame.f_builtins, frame.f_globals)
-        values = [v for v in gc.get_referents(frame) if not any(v is s for s in skipped)]
-        return {f"<local {number}>": value for number, value in enumerate(values)}
-    view = frame.f_locals
-    found = dict(view)
-    if type(view) is dict and sys.getrefcount(view) <= 3:
-        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
-            view.pop(name, None)
-        # This writes nothing now, and stops a tracer from making the copy again.
-        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+
+def origin(way: Iterable[Position]) -> Origin:
+    """Where all the code is installed, the caller of JAX has to stand for the user."""
+    way = [one for one in way if not is_ours(one[0].co_filename)]
+    own = (
+        _own_positions(way)
+        or [
+            (code, offset, code.co_filename, 0)
+            for code, offset in way
+            if not is_jaxs(code.co_filename) and not code.co_filename.startswith(_PYTHONS)
+        ][:1]
+    )
+    lines = [(path, bytecode.line_at(code, at) + shift) for code, at, path, shift in own]
+    loops = [
+        ((path, loop.line + shift), loop.is_comprehension)
+        for code, at, path, shift in own
+        if (loop := bytecode.loop_around(code, at))
+    ]
+    in_jax = [code for code, _ in way if is_jaxs(code.co_filename)]
+    is_built = any(code.co_name.startswith("tree_map") for code in in_jax)
+    is_built |= bool(loops) and loops[0][1]
+    return Origin(tuple(lines[:_DEEPEST]), loops[0][0] if loops else None, _maker(way), is_built)
+
+
+def _own_positions(way: Sequence[Position]) -> list[tuple[types.CodeType, int, str, int]]:
+    """Each with its file, and what to add to its line. The body of `%%time` stands for its cell."""
+    found: list[tuple[types.CodeType, int, str, int]] = []
+    timed = []
+    for code, offset in way:
+        if code.co_filename in cells.TIMED:
+            timed.append((code, offset))
+        elif path := own_file(code.co_filename):
+            is_magic = cells.number(path) and cells.text(path).startswith("%%")
+            found += [(*one, path, 1) for one in timed] if is_magic else [(code, offset, path, 0)]
+            timed = []
     return found
 
 
-def assignment(frame: types.FrameType, name: str) -> Line | None:
-    """The line that last gave a variable its value: one in the loop around, if there is any."""
-    stores, loops = _stores_and_loops(frame.f_code)
-    here, offsets = frame.f_lasti, stores.get(name, [])
-    for first, last in loops:
-        inside = [offset for offset in offsets if first <= offset <= last]
-        if first <= here <= last and inside:
-            offsets = [offset for offset in inside if offset < here] or inside
-            break
-    else:
-        offsets = [offset for offset in offsets if offset < here]
-    return (line_of(frame)[0], line_at(frame.f_code, offsets[-1])) if offsets else None
+def _entry(way: Sequence[Position]) -> types.CodeType | None:
+    """The function of JAX's that was called, of those that are running innermost."""
+    codes = (code for code, _ in way if not code.co_filename.endswith("contextlib.py"))
+    inside = itertools.takewhile(lambda code: is_jaxs(code.co_filename), codes)
+    named = [code for code in inside if not code.co_filename.endswith(_PLUMBING)]
+    return named[-1] if named else None
 
 
-@functools.lru_cache(maxsize=64)
-def _stores_and_loops(code: types.CodeType) -> tuple[dict[str, list[int]], list[tuple[int, int]]]:
-    stores: dict[str, list[int]] = {}
-    loops = []
-    for step in dis.get_instructions(code):
-        if step.opname.startswith("STORE_") and step.opname != "STORE_ATTR":
-            # Python 3.13 joins a store with the next store or load.
-            names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-            for name in names[:1] if "LOAD" in step.opname else names:
-                stores.setdefault(name, []).append(step.offset)
-        elif "JUMP" in step.opname and step.argval < step.offset:
-            loops.append((step.argval, step.offset))
-    return stores, sorted(loops, key=lambda loop: loop[1] - loop[0])
+def _maker(way: Sequence[Position]) -> Maker:
+    code = _entry(way)
+    if code is None or code.co_name == "cache_miss" or code.co_filename.endswith(_COMPILED):
+        return "call"
+    if code.co_name.startswith(_TRANSFERS):
+        return "transfer"
+    is_random = f"_src{os.sep}random" in code.co_filename
+    return "initialiser" if is_random or code.co_name.startswith(_INITIALISERS) else "operation"
+
+
+def joins(way: Sequence[Position]) -> bool:
+    """Whether it only puts arrays side by side."""
+    code = _entry(way)
+    return code is not None and code.co_name in (*_JOINS, *_TRANSFERS)

@@ -7,38 +7,45 @@ import importlib
 import os
 import sys
 import time
-import types
 import weakref
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from .schema import Sample
-
-COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
-TRACE_EVENT = "/jax/core/compile/jaxpr_trace_duration"
-LOWERING_EVENT = "/jax/core/compile/jaxpr_to_mlir_module_duration"
+from .places import Position
+from .schema import Sample, Signal
 
 Counts = tuple["int | None", "int | None", "int | None", "int | None"]
 """Compiles, executables, arrays and their bytes."""
+
+FAILURES: Counter[Signal] = Counter()
+"""How often each reading has failed in this process. Most of them are private to JAX."""
+
+
+@contextmanager
+def reading(signal: Signal) -> Iterator[None]:
+    """A reading that fails disturbs neither the job nor other readings, and is not forgotten."""
+    try:
+        yield
+    except Exception:
+        FAILURES[signal] += 1
 
 
 def jax() -> Any:
     return sys.modules["jax"]
 
 
-def host() -> str:
-    return os.uname().nodename if os.name == "posix" else "this machine"
-
-
 def has_jax() -> bool:
-    return hasattr(sys.modules.get("jax"), "live_arrays")
+    return hasattr(sys.modules.get("jax"), "numpy") and hasattr(jax(), "Array")
 
 
 def _backends() -> dict[str, Any]:
     """Those that have started. A process with an accelerator has the CPU's too."""
-    bridge = sys.modules.get("jax._src.xla_bridge")
-    lock = getattr(bridge, "_backend_lock", None)
-    return {} if lock and lock.locked() else dict(getattr(bridge, "_backends", {}))
+    with reading("arrays"):
+        bridge = sys.modules["jax._src.xla_bridge"]
+        return {} if bridge._backend_lock.locked() else dict(bridge._backends)
+    return {}
 
 
 def has_backend() -> bool:
@@ -46,45 +53,32 @@ def has_backend() -> bool:
     return has_jax() and bool(_backends())
 
 
-def listen(listener: Callable[..., None]) -> Callable[[], None]:
-    """Have JAX report how long its steps take, and give back what ends that."""
-    monitoring = importlib.import_module("jax._src.monitoring")
-    monitoring.register_event_duration_secs_listener(listener)
-    stop = getattr(monitoring, "unregister_event_duration_listener", None)
-    return functools.partial(
-        stop or monitoring._unregister_event_duration_listener_by_callback, listener
-    )
-
-
-def live_arrays() -> list[weakref.ref[Any]]:
-    """JAX's own list would keep each array alive, past its rebinding on a nearly full device."""
-    return [ref for one in _backends().values() for ref in map(weakref.ref, one.live_arrays())]
+def live_arrays() -> list[weakref.ref[Any]] | None:
+    """The oldest first. JAX's own list would keep each alive, on what may be a full device."""
+    with reading("arrays"):
+        return [r for one in _backends().values() for r in map(weakref.ref, one.live_arrays())][
+            ::-1
+        ]
+    return None
 
 
 def executables() -> list[Any] | None:
-    """`live_executables` is not public, so this gives None where it is missing."""
-    try:
+    with reading("executables"):
         return [made for one in _backends().values() for made in one.live_executables()]
-    except AttributeError:
-        return None
+    return None
 
 
-def frames(made: Any) -> tuple[list[types.CodeType], list[int]] | None:
-    """The stack on which an array or executable was made, innermost first, if this JAX keeps it."""
-    try:
-        codes, offsets = made.traceback.raw_frames()
-    except (AttributeError, RuntimeError):
-        return None
-    return codes, offsets
+def made_on(stack: Any) -> list[Position]:
+    """The positions in the `traceback` of an array or an executable, innermost first."""
+    return [] if stack is None else list(zip(*stack.raw_frames()))
 
 
-def executables_made_under(is_wanted: Callable[[types.CodeType, int], bool]) -> int | None:
-    """How many live executables were compiled under a frame with such code and offset."""
-    alive = executables()
-    stacks = [stack for executable in alive or () if (stack := frames(executable))]
-    if alive is None or (alive and not stacks):
-        return None
-    return sum(any(map(is_wanted, *stack)) for stack in stacks)
+def executables_made_in(filename: str) -> int | None:
+    """How many live executables were compiled under a frame of that file."""
+    with reading("executables"):
+        stacks = [made_on(one.traceback) for one in executables()]  # type: ignore[union-attr]
+        return sum(any(code.co_filename == filename for code, _ in stack) for stack in stacks)
+    return None
 
 
 def is_array(value: object) -> bool:
@@ -102,8 +96,8 @@ def is_jitted(value: object) -> bool:
 
 def size(array: Any) -> int:
     try:
-        return 0 if array.is_deleted() else int(array.nbytes)
-    except (AttributeError, NotImplementedError, RuntimeError):
+        return 0 if array is None or array.is_deleted() else int(array.nbytes)
+    except (NotImplementedError, RuntimeError):
         return 0
 
 
@@ -123,17 +117,17 @@ def sample(counts: Counts) -> Sample:
 
 
 def host_bytes() -> int | None:
-    try:
-        with open("/proc/self/statm", "rb", buffering=0) as stream:
-            return int(stream.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except OSError:
-        return None
+    with suppress(OSError), open("/proc/self/statm", "rb", buffering=0) as stream:
+        return int(stream.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return None
 
 
 def _statistics() -> list[dict[str, int]]:
     """A CPU reports none."""
-    stats = [device.memory_stats() for device in jax().local_devices()] if has_backend() else []
-    return [one for one in stats if one and "bytes_in_use" in one]
+    with reading("device memory"):
+        stats = [device.memory_stats() for device in jax().local_devices()] if has_backend() else []
+        return [one for one in stats if one and "bytes_in_use" in one]
+    return []
 
 
 def _pool() -> tuple[int | None, int | None]:
@@ -149,25 +143,25 @@ def peak_of_pool() -> int:
 @functools.cache
 def _nvml() -> Any:
     """NVIDIA's library, where the `gpu` extra is installed beside a JAX that uses CUDA."""
-    try:
+    with suppress(Exception):
         nvml = importlib.import_module("pynvml")
         nvml.nvmlInit()
-    except Exception:
-        return None
-    return nvml
+        return nvml
+    return None
 
 
 def _driver() -> tuple[int | None, int | None]:
     """In a container the driver may know the process by another number, and then gives none."""
-    if "cuda" not in _backends() or not (nvml := _nvml()):
+    if not has_jax() or "cuda" not in _backends() or not (nvml := _nvml()):
         return None, None
     used, free = [], []
-    try:
-        for card in map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount())):
-            for process in nvml.nvmlDeviceGetComputeRunningProcesses(card):
-                if process.pid == os.getpid() and process.usedGpuMemory is not None:
-                    used.append(process.usedGpuMemory)
-                    free.append(nvml.nvmlDeviceGetMemoryInfo(card).free)
-    except Exception:
-        return None, None
+    with suppress(Exception):
+        for number in range(nvml.nvmlDeviceGetCount()):
+            # It counts cards that this process may not open, and has no free figure under MIG.
+            with suppress(Exception):
+                card = nvml.nvmlDeviceGetHandleByIndex(number)
+                for process in nvml.nvmlDeviceGetComputeRunningProcesses(card):
+                    if process.pid == os.getpid() and process.usedGpuMemory is not None:
+                        used.append(process.usedGpuMemory)
+                        free.append(nvml.nvmlDeviceGetMemoryInfo(card).free)
     return sum(used) if used else None, min(free, default=None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 Line = tuple[str, int]
 CauseKind = Literal[
@@ -19,9 +19,29 @@ CauseKind = Literal[
     "unknown",
 ]
 HolderKind = Literal["global", "local", "thread", "jax-cache", "garbage", "unknown"]
+Via = Literal[
+    "breakpoint",
+    "static argument",
+    "traceback",
+    "queue",
+    "cache",
+    "cycle",
+    "cell result",
+    "former result",
+    "last traceback",
+]
+"""What a chain leads through, where that has a remedy of its own. The last three are IPython's."""
+Maker = Literal["call", "operation", "initialiser", "transfer", "numpy"]
+"""A jitted function, an eager operation, one that fills a new array, or a copy from the host."""
+Signal = Literal["compiles", "executables", "arrays", "origins", "holders", "device memory"]
+Ending = Literal[
+    "running", "enough", "finished", "crashed", "killed", "timeout", "memory", "interrupted"
+]
 
 ARRAY_OVERHEAD = 2048
 """About so many bytes of host memory go with each live array, whatever its size."""
+REPEATED = 5
+"""So many times make a repetition. A step may well hold the results of a few calls at once."""
 
 
 class Sample(NamedTuple):
@@ -40,8 +60,8 @@ class Sample(NamedTuple):
     driver_bytes: int | None
     """What the GPU driver has given the process. Executables are loaded outside the pool."""
     driver_headroom: int | None
-    origins: Sequence[tuple[int, int, int]] = ()
-    """The lines that made the most live arrays: the line's number, the arrays and their bytes."""
+    piles: Sequence[tuple[int, int, int]] = ()
+    """The heaviest piles: the number of each, its arrays and their bytes."""
     passes: int = 0
     """Those of the site's loop. For the process, the number of the step that has just ended."""
     runs: int = 0
@@ -58,39 +78,43 @@ class Cause(TypedDict):
     count: int
     is_fresh: bool
     """Whether it is only a new object, so that the program did not have to change."""
+    subject: Literal["function", "weights", "initialised"] | None
+    """What the argument is, where that changes the remedy."""
     made_before: Line | None
     made_after: Line | None
 
 
-class Compiler(TypedDict):
+class CompileStats(TypedDict):
     """One function, as compiled under one chain of calls."""
 
     name: str
     defined: Line | None
-    is_operation: bool
-    """Whether it is one of JAX's own operations, run eagerly."""
+    """Where the user wrote it. For an operation such as `scan`, that is its body."""
+    maker: Maker
     stack: list[Line]
     """The user's lines, innermost first."""
-    caller: str
-    test: str | None
-    """The test that pytest was running."""
+    loop: Line | None
+    test: int
+    """Tells one test of pytest from another."""
     compiles: int
     seconds: float
     repeats: int
     """The compiles that were not the function's first."""
     needless: int
     """The repeats that had only fresh causes."""
+    over_old_arrays: int
+    """The repeats of an operation for operands that were all there at its first compile."""
     causes: list[Cause]
-    history: list[tuple[float, int, int, int]]
-    """Thinned out: the time of a compile, and by then the runs of its line, compiles and steps."""
-    passes: int
-    """How often its line was seen to run. Counting starts after a few compiles."""
+    history: list[tuple[float, int, int]]
+    """The time of a compile, and by then the compiles and steps. All but the last two thin out."""
+    pause: float
+    """The longest time between two compiles, before the last."""
     alive: int | None
     """The live executables that were compiled at its line."""
+    captured: tuple[int, bool | None]
+    """The bytes of its constants, and whether this JAX copies them."""
     sites: list[int]
-    """The flagged sites that it belongs to."""
-    loops: list[int]
-    """The flagged loops that were running."""
+    """Under `--verify`: the flagged sites that it belongs to."""
 
 
 class Holder(TypedDict):
@@ -100,19 +124,52 @@ class Holder(TypedDict):
     bytes: int
     is_numpy: bool
     root: str
-    """The start of the chain, which is the same from one walk to the next."""
+    """The start of the chain, which is the same from one search to the next."""
     container: str | None
     """The last name in the chain before it fans out."""
-    files: list[str]
-    """The user's files in which that name may be filled."""
+    via: Via | None
+    is_bounded: bool
+    """Whether the container has a largest size, as a `deque` may."""
+    filled: list[Line]
     put_at: Line | None
     """For JAX's caches: the call or the function that put it there."""
-    origins: list[tuple[int, int, int]]
     sites: list[int]
 
 
-class Walk(TypedDict):
-    seconds: float
+class Course(TypedDict):
+    """How a count went. Its moments are those of `Record.worked`, and only their ratios matter."""
+
+    most: int
+    released: int
+    """The most that came after one that was let go, while more were still to come."""
+    began: float
+    gained: float
+    """When it first and last reached a new high."""
+    pause: float
+    """The longest wait for a new high."""
+    made: float
+    """When there was last a new one."""
+
+
+class Pile(TypedDict):
+    """The live arrays from one place, counted by the calls that made them; or a NumPy holder's."""
+
+    number: int
+    stack: list[Line]
+    loop: Line | None
+    maker: Maker
+    is_built: bool
+    """Whether they are made by a comprehension, or by a map over a tree."""
+    course: Course
+    arrays: int
+    bytes: int
+    """At its highest."""
+    seen: int
+    """How many of its calls were seen, kept or not."""
+    amid_work: int
+    """How many of its gains came while the results of other lines were being replaced."""
+    used: int
+    """How far into it a later compile reached for arguments, in calls."""
     holders: list[Holder]
 
 
@@ -120,30 +177,109 @@ class Failure(TypedDict):
     """An allocation that failed, and ended the process."""
 
     stack: list[Line]
-    message: str
+    asked: str | None
+    """The size in the error's message."""
+    holders: list[Holder]
 
 
 class Text(TypedDict):
-    text: str
+    """What a report needs of one of the user's files."""
+
+    lines: dict[str, str]
+    """By number. One that is only pointed at has only its indentation."""
+    directives: list[str]
+    """Its `noqa` comments for the whole file."""
     cell: int | None
     """For a cell of IPython: its execution count."""
     saved: tuple[str, int, int] | None
     """For a cell of a saved notebook: its path, the cell's place, and what to add to a line."""
 
 
+class Identity(TypedDict):
+    host: str
+    pid: int
+    rank: int | None
+    written: float
+    """In seconds since 1970."""
+
+
+Span = tuple[str, "int | None", int, int]
+"""A file, its cell if it is a notebook, and the first and last of some lines."""
+
+
+class Subject(TypedDict):
+    """A finding of the linter's, with what it takes to tie measurements to it."""
+
+    finding: dict[str, Any]
+    excerpt: str
+    measure: str
+    sites: list[Span]
+    """Where JAX does the work, and the finding's own lines."""
+    loop: Span | None
+    is_named: bool
+    """Whether the user named its file."""
+    in_imported_file: bool
+    large_array_bytes: int
+
+
+class Job(TypedDict):
+    """What the command adds to a record, so that it can be judged without the code."""
+
+    folder: str
+    subjects: list[Subject]
+    outcome: str | None
+    """How the command ended, in words for the report."""
+
+
 class Record(TypedDict):
+    process: Identity
+    job: Job | None
+    ending: Ending
+    device: str | None
+    jax: str | None
+    missing: list[Signal]
     began: float
     seconds: float
-    samples: list[Sample]
-    origins: list[Line]
-    peaks: list[tuple[int, int]]
-    """For each origin: its most live arrays, and its most bytes."""
-    peak_bytes: int | None
-    compile_seconds: float
-    compilers: list[Compiler]
-    walks: list[Walk]
-    out_of_memory: Failure | None
-    steps: int
     was_running: bool
     """Whether JAX had started before the recorder, so that the first sample is of that moment."""
+    worked: float
+    """The seconds until the job last made an array, without those in which it compiled."""
+    steady_ticks: int
+    """The looks at which results had been replaced, and nothing had compiled."""
+    steps: int
+    samples: list[Sample]
+    peak_bytes: int | None
+    compile_seconds: float
+    compiles: list[CompileStats]
+    piles: list[Pile]
+    holders: list[Holder]
+    """At the moment when most was held."""
+    tracers: list[Holder]
+    """What held tracers when every trace had ended."""
+    out_of_memory: Failure | None
+    loaded: list[str]
     texts: dict[str, Text]
+
+
+def weight(one: Holder | Pile) -> int:
+    return one["bytes"] + ARRAY_OVERHEAD * one["arrays"]
+
+
+def is_waste(holder: Holder) -> bool:
+    """Whether the program has no way to use the arrays, so that they matter without growing."""
+    return holder["kind"] == "garbage" or holder["via"] == "breakpoint"
+
+
+def new_course(now: float) -> Course:
+    return {"most": 0, "released": 0, "began": now, "gained": now, "pause": 0, "made": now}
+
+
+def advance(course: Course, now: float, count: int) -> bool:
+    """Note a count, and say whether it is a new high. Any loop has two results alive at times."""
+    if is_high := count > course["most"]:
+        if course["most"] > 2:
+            course["pause"] = max(course["pause"], now - course["gained"])
+        else:
+            course["began"] = now
+        course["most"], course["gained"] = count, now
+    return is_high

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 from . import objects, runtime
 from .calls import FUNCTION, RESULT, Call
-from .schema import Line
+from .schema import Line, Maker
 
 _MOST_PARTS = 20_000
 _DEEPEST = 16
 _SHORT_TYPES = (("float", "f"), ("uint", "u"), ("int", "i"), ("complex", "c"))
 _PUBLIC_NAMES = {"_raw_value": "value", "raw_value": "value"}
+_KEYS: dict[int, int] = {}
 _NUMBERS = (bool, int, float, complex)
 _TRANSFORMS = {"BatchTracer": "vmap", "JVPTracer": "grad or jvp", "LinearizeTracer": "grad"}
 
@@ -52,7 +53,13 @@ class Part(NamedTuple):
     value: object = None
     """What JAX compares, if it is not."""
     is_container: bool = False
+    is_function: bool = False
     made: Line | None = None
+    maker: Maker | None = None
+    """For a JAX array."""
+
+
+NONE = Part("None", value=("NoneType", "None"))
 
 
 class Signature:
@@ -79,7 +86,8 @@ class Signature:
             for result in call.program.out_avals[:1]:
                 shape = getattr(result, "shape", ())
                 self._add(RESULT, _array_part(ArrayType(shape, _dtype(result), False)))
-        self.context = _settings() | {"transformation": ", ".join(sorted(self._transforms)) or None}
+        transforms = Part(", ".join(sorted(self._transforms))) if self._transforms else None
+        self.context = _settings() | {"transformation": transforms}
         self._traced.clear()
 
     def _add(self, path: str, part: Part) -> None:
@@ -110,7 +118,7 @@ class Signature:
         self._inside.discard(id(value))
 
     def _identity(self, value: Any) -> Part:
-        made = objects.defined_at(value) if objects.is_function(value) else objects.made_at(value)
+        made = objects.defined_at(value) if objects.is_function(value) else _made(value)["made"]
         if issubclass(type(value), type):
             text = f"class {value.__name__}"
         elif objects.is_function(value):
@@ -120,7 +128,7 @@ class Signature:
         key: object = Identity(value)
         if type(value) is types.MethodType and self._root != FUNCTION:
             key = (Identity(value.__func__), Identity(value.__self__))
-        return Part(text, value=key, made=made)
+        return Part(text, value=key, made=made, is_function=objects.is_function(value))
 
     def _array(self, value: Any) -> Part | None:
         numpy = sys.modules["numpy"]
@@ -138,7 +146,7 @@ class Signature:
         kind = ArrayType(value.shape, _dtype(value), bool(getattr(value.aval, "weak_type", False)))
         if runtime.is_array(value) and getattr(value, "_committed", False):
             kind = kind._replace(placement=self._placement(value.sharding))
-        return _array_part(kind)._replace(made=objects.made_at(value))
+        return _array_part(kind)._replace(**_made(value))
 
     def _placement(self, sharding: Any) -> str:
         if id(sharding) not in self._placements:
@@ -155,15 +163,20 @@ class Signature:
         return self._placements[id(sharding)]
 
 
+def _made(value: object) -> dict[str, Any]:
+    origin = objects.origin(value)
+    return {"made": origin and next(iter(origin.stack), None), "maker": origin and origin.maker}
+
+
 def _literal(value: Any) -> Part | None:
     kind, numpy = type(value), sys.modules["numpy"]
     if issubclass(kind, enum.Enum):
         return Part(f"{kind.__name__}.{value._name_}", value=Identity(value))
-    if issubclass(kind, (numpy.generic, numpy.dtype)):
+    if issubclass(kind, (numpy.number, numpy.bool_, numpy.dtype)):
         return Part(str(value), value=(kind.__name__, str(value)))
     if (text := objects.literal(value)) is not None:
-        whole = hash(value) if kind in (str, bytes) else None
-        return Part(text, value=(kind.__name__, text, whole))
+        hashes = [base.__hash__(value) for base in (str, bytes) if issubclass(kind, base)]
+        return Part(text, value=(kind.__name__, text, *hashes))
     return None
 
 
@@ -189,8 +202,7 @@ def _items(value: Any, is_static: bool) -> list[tuple[str, Any]] | None:
     if kind.__name__ == "FrozenDict" and "_dict" in (attributes := objects.attributes(value)):
         return _items(attributes["_dict"], is_static)
     if issubclass(kind, dict):
-        keys = ((objects.literal(k) or type(k).__name__, v) for k, v in list(dict.items(value)))
-        return [(f"[{key}]", item) for key, item in keys]
+        return [(_key(key), item) for key, item in list(dict.items(value))]
     if issubclass(kind, (tuple, list)):
         items = list((tuple if issubclass(kind, tuple) else list).__iter__(value))
         names = [f".{name}" for name in objects.fields(value)]
@@ -198,7 +210,7 @@ def _items(value: Any, is_static: bool) -> list[tuple[str, Any]] | None:
     if kind is slice:
         return [(f".{name}", getattr(value, name)) for name in ("start", "stop", "step")]
     if kind in (set, frozenset):
-        return [(f"[{objects.literal(item)}]", None) for item in value]
+        return [(_key(item), None) for item in value]
     # NNX takes its modules apart, whether or not they are pytrees.
     is_node = not runtime.jax().tree_util.all_leaves([value]) or objects.is_from(kind, "flax.nnx")
     if is_node and not is_static and objects.is_partial(value):
@@ -209,6 +221,14 @@ def _items(value: Any, is_static: bool) -> list[tuple[str, Any]] | None:
     if is_opaque or not (has_equality or (is_node and not is_static)):
         return None
     return list(_compared_attributes(value))
+
+
+def _key(value: object) -> str:
+    """Strings that are not shown are numbered as they come, so that two calls can be compared."""
+    is_text = type(value) in (str, bytes) and len(_KEYS) < _MOST_PARTS
+    return (
+        f"[{objects.key(value, _KEYS.setdefault(hash(value), len(_KEYS) + 1) if is_text else 0)}]"
+    )
 
 
 def _compared_attributes(value: object) -> Iterator[tuple[str, Any]]:
@@ -232,12 +252,12 @@ def _outline(value: object, names: Sequence[str]) -> str:
     return f"{kind} of {len(names)}"
 
 
-def _settings() -> dict[str, str | None]:
+def _settings() -> dict[str, Part | None]:
     jax = runtime.jax()
-    found = {name: objects.literal(v) or str(v) for name, v in jax.config.values.items()}
+    found = {name: _literal(value) for name, value in jax.config.values.items()}
     library: Any = sys.modules.get("jax._src.mesh")
     meshes: list[Any] = [getattr(library, "get_abstract_mesh", lambda: None)()]
     with suppress(AttributeError):
         meshes.append(library.thread_resources.env.physical_mesh)
     shapes = [str(dict(mesh.shape)) for mesh in meshes if getattr(mesh, "shape", None)]
-    return {**found, "mesh": shapes[0] if shapes else None}
+    return {**found, "mesh": Part(shapes[0]) if shapes else None}

@@ -3,7 +3,8 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
-from jaxlint.findings import SEVERITIES, Finding, format_bytes
+from jaxlint import budget
+from jaxlint.findings import Finding
 from jaxlint.report import concise
 from jaxlint.report.words import (
     Paint,
@@ -22,8 +23,8 @@ _LONGEST_EXCERPT = 160
 def render_all(
     findings: Iterable[Finding], line_of: Callable[[Finding], str], paint: Paint
 ) -> Iterator[str]:
-    """Errors come first, and a note that was not measured takes one line."""
-    for finding in sorted(findings, key=lambda one: -SEVERITIES.index(one.severity)):
+    """What was measured comes first, then errors. A note that was not measured takes one line."""
+    for finding in sorted(findings, key=lambda f: (not f.is_confirmed, -budget.rank(f.severity))):
         is_full = finding.severity != "note" or finding.verification
         yield (
             render(finding, line_of(finding), paint) if is_full else concise.render(finding, paint)
@@ -53,8 +54,7 @@ def render(finding: Finding, text: str, paint: Paint) -> str:
     if result := finding.verification:
         lines.append(f"{margin} = {verdict(result, paint)}")
         if series := result.series:
-            shown = format_bytes if "bytes" in series.name else "{:,}".format
-            course = f"{series.name} from {shown(series.y[0])} to {shown(series.y[-1])}"
+            course = f"{series.name} from {series.y[0]:,} to {series.y[-1]:,}"
             lines.append(f"{margin}   {paint('blue', sparkline(series))}  {course}")
         lines += [f"{margin} = {paint('bold', key)} {text}" for key, text in explanations(result)]
         if result.snippet:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from jaxlint.analysis.weighing import budget
+from jaxlint import budget
 from jaxlint.findings import Finding, plural
 from jaxlint.report.words import Paint, explanations, place, printable, verdict
 
@@ -31,19 +31,14 @@ def _level(finding: Finding) -> str:
 
 def _gravest_first(finding: Finding) -> tuple[int, bool, bool, float]:
     """Within a level: what a measurement has confirmed, and then by cost."""
-    result = finding.verification
-    is_confirmed = result is not None and result.verdict not in ("refuted", "unverified")
-    return _LEVELS.index(_level(finding)), not finding.fails, not is_confirmed, -_cost(finding)
+    level = _LEVELS.index(_level(finding))
+    return level, not finding.fails, not finding.is_confirmed, -_cost(finding)
 
 
 def _cost(finding: Finding) -> float:
     """As a multiple of the budget. An error that needs no count to be one has no bound."""
     estimate = finding.estimate
-    cost = max(
-        (estimate.compiles or 0) / budget.MANY_COMPILES,
-        (estimate.arrays or 0) / budget.MANY_ARRAYS,
-        (estimate.bytes or 0) / budget.MANY_BYTES,
-    )
+    cost = budget.multiple(estimate.compiles or 0, 0, estimate.arrays or 0, estimate.bytes or 0)
     return math.inf if estimate.endless or (finding.severity == "error" and not cost) else cost
 
 

@@ -59,7 +59,7 @@ def report(findings: Sequence[Finding], profile: Profile | None, lines: Sequence
         )
         parts.append(_table(("Compiled again", "Where", "Compiles", "Seconds", "Cause"), rows))
         parts += [_holders(account.worth_showing(profile.holders)[:_MOST_ROWS]), _plot(profile)]
-        lines = [next(account.lines(profile)), *lines]
+        lines = [next(account.lines(profile)), *account.blind_spots(profile), *lines]
     return _whole(parts, lines)
 
 

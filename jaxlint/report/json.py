@@ -25,11 +25,11 @@ SCHEMA: dict[type, tuple[str, ...]] = {
         *("is_whole", "projected", "hosts"),
     ),
     f.Rates: ("compiles", "executables", "arrays", *_BYTES),
-    f.Cause: ("kind", "argument", "before", "after", "count", "related"),
+    f.Cause: ("kind", "argument", "before", "after", "count", "related", "is_fresh"),
     f.Holder: ("kind", "chain", "arrays", "bytes", "is_numpy", "related"),
     f.Profile: (
         *("seconds", "compiles", "compile_seconds", "peak_bytes", "peak_host_bytes"),
-        *("functions", "holders", "timeline", "processes", "steps"),
+        *("functions", "holders", "timeline", "processes", "steps", "blind_spots"),
     ),
     f.Process: (
         *("host", "pid", "rank", "ending", "written", "seconds", "compiles", "compile_seconds"),

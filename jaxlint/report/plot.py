@@ -99,13 +99,11 @@ def _panel(axes: Any, finding: Finding, result: Verification) -> None:
         text = textwrap.fill(said, 60, max_lines=10)
         axes.text(0, 0.95, text, va="top", color=colour, transform=axes.transAxes)
         return
-    is_bytes = "bytes" in series.name
-    heights = [y / _MIB for y in series.y] if is_bytes else series.y
-    axes.plot(series.x, heights, color=colour, marker=".", markersize=4, linewidth=1.2)
-    caption = textwrap.fill(said.partition("; whole")[0], 70, max_lines=2)
+    axes.plot(series.x, series.y, color=colour, marker=".", markersize=4, linewidth=1.2)
+    caption = textwrap.fill(said, 70, max_lines=2)
     axes.set_xlabel(f"{series.over}\n{caption}")
     name = series.name if series.name == "compiles" else f"live {series.name}"
-    axes.set_ylabel("MiB of host memory" if is_bytes else name)
-    axes.set_ylim(0, max(1.1 * max(heights), 1))
+    axes.set_ylabel(name)
+    axes.set_ylim(0, max(1.1 * max(series.y), 1))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=series.over == "iterations"))
     _tidy(axes)

@@ -24,8 +24,9 @@ def lines(profile: Profile) -> Iterator[str]:
     whole = f"{profile.seconds:.1f} s" + f" and {plural(profile.steps or 0, 'step')}" * bool(
         profile.steps
     )
-    yield f"Profile: {spent} of {whole}. At its peak it had {' and '.join(peaks)}."
-    yield "  Compiled more than once:" if profile.functions else "  Nothing compiled twice."
+    peak = f" At its peak it had {' and '.join(peaks)}." if peaks else ""
+    yield f"Profile: {spent} of {whole}.{peak}"
+    yield from ["  Compiled more than once:"] if profile.functions else ()
     yield from (f"    {line}" for line in of_functions(profile.functions))
     holders = worth_showing(profile.holders)
     yield from ["  Largest holders:"] if holders else ()
@@ -33,6 +34,11 @@ def lines(profile: Profile) -> Iterator[str]:
     if len({words.process(one) for one in profile.processes}) > 1:
         yield "  Processes, of which the figures above are the largest one's:"
         yield from (f"    {line}" for line in _of_processes(profile.processes))
+    yield from blind_spots(profile)
+
+
+def blind_spots(profile: Profile) -> list[str]:
+    return [f"Could not tell: {reason}." for reason in profile.blind_spots]
 
 
 def worth_showing(holders: Sequence[Holder]) -> list[Holder]:

@@ -16,6 +16,7 @@ from jaxlint.findings import (
     Related,
     Series,
     Trial,
+    Verdict,
     Verification,
     format_bytes,
     plural,
@@ -24,6 +25,13 @@ from jaxlint.findings import (
 _STYLES = {"bold": "1", "red": "1;31", "green": "1;32", "yellow": "1;33", "blue": "1;34"}
 _VERDICT_STYLES = {"refuted": "green", "unverified": "yellow"}
 _SEVERITY_STYLES = {"error": "red", "warning": "yellow", "note": "blue"}
+_VERDICTS: dict[Verdict, tuple[str, ...]] = {
+    "leaks": ("confirmed as a leak", "confirmed as leaks"),
+    "recompiles": ("confirmed to recompile",) * 2,
+    "retains": ("confirmed to retain memory",) * 2,
+    "refuted": ("refuted",) * 2,
+    "unverified": ("unverified",) * 2,
+}
 _DURATIONS = ((86_400, "days"), (3_600, "hours"), (60, "minutes"), (1, "s"))
 _BARS, _PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.-~^"
 _SPARK_WIDTH = 12
@@ -110,8 +118,6 @@ def _figures(result: Verification) -> str:
         for where, rate in memories.items()
         if rate is not None
     )
-    if result.series.name == "host bytes":
-        return f"{process} per {unit}"
     return f"{counts(rates)} per {unit}" + f"; whole process {process}" * bool(process)
 
 
@@ -120,13 +126,13 @@ def function(name: str) -> str:
 
 
 def change(one: Cause) -> str:
-    is_new = (one.after or "").startswith("a new ")
-    text = "{} is a new object each time" if is_new and one.kind == "static" else _CHANGES[one.kind]
+    is_new = one.is_fresh and one.kind == "static"
+    text = "{} is a new object each time" if is_new else _CHANGES[one.kind]
     return text.format(one.argument or "the function")
 
 
 def cause(one: Cause) -> str:
-    is_told = one.kind == "function" or (one.after or "").startswith("a new ")
+    is_told = one.kind == "function" or one.is_fresh
     values = f": {one.before} -> {one.after}" if one.before and not is_told else ""
     more = " -> ..." if values and one.count > 1 else ""
     return printable(f"{change(one)} ({plural(one.count, 'time')}){values}{more}")
@@ -201,12 +207,16 @@ def _rounded(rate: float) -> float:
     return float(f"{rate:.3g}")
 
 
-def closing_line(findings: Sequence[Finding], what: str, opt_in: int = 0, fixed: int = 0) -> str:
-    count = plural(len(findings), "finding") if findings else "no findings"
-    verdicts = Counter(f.verification.verdict for f in findings if f.verification)
-    if verdicts:
-        count += f" ({', '.join(f'{n} {name}' for name, n in sorted(verdicts.items()))})"
+def closing_line(
+    findings: Sequence[Finding], what: str, opt_in: int = 0, fixed: int = 0, is_blind: bool = False
+) -> str:
+    none = "could not tell" if is_blind else "no findings"
+    count = plural(len(findings), "finding") if findings else none
     count = f"{fixed} fixed, {count} left" if fixed else count
+    verdicts = Counter(f.verification.verdict for f in findings if f.verification)
+    for name, forms in _VERDICTS.items():
+        if number := verdicts[name]:
+            count += f", {f'{number} ' * (number < len(findings))}{forms[number > 1]}"
     fixes = Counter(f.fix.applicability for f in findings if f.fix and not f.fix.trial)
     more = f" {fixes['safe']} fixable with --fix." if fixes["safe"] else ""
     more += f" {fixes.total()} fixable with --fix --unsafe-fixes." if fixes["unsafe"] else ""

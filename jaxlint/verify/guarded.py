@@ -7,18 +7,19 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from jaxlint.diagnose import sites
 from jaxlint.engine.result import display_path
 from jaxlint.errors import UsageError
 from jaxlint.findings import Finding, Verification, plural
+from jaxlint.launch.environment import scratch_folder
+from jaxlint.launch.options import Options
+from jaxlint.launch.progress import Progress
 from jaxlint.syntax import parsing, queries, scopes
-from jaxlint.verify import runner, verdicts
-from jaxlint.verify.environment import scratch_folder
-from jaxlint.verify.options import Options
+from jaxlint.verify import runner
+from jaxlint.verify.instrument.protocol import Choice, Snippet
 from jaxlint.verify.plan import make_plan
-from jaxlint.verify.probe import filling
-from jaxlint.verify.probe.protocol import Choice, Observation, Report, Snippet
-from jaxlint.verify.progress import Progress
-from jaxlint.verify.snippets import standalone
+from jaxlint.verify.runner import Ran
+from jaxlint.verify.snippets import filling, standalone
 from jaxlint.verify.snippets.building import Builder, Entry
 from jaxlint.verify.targets import Target
 
@@ -59,7 +60,7 @@ class Verifier:
         for finding, target in self._targets.items():
             if script := _script(target, self._named):
                 scripts.setdefault(script, {})[finding] = target
-            elif target.is_aside:
+            elif target.in_imported_file:
                 self._pending.discard(finding)
         try:
             for script, group in scripts.items():
@@ -69,33 +70,30 @@ class Verifier:
             self._progress.erase()
         return {finding: self._with_advice(finding) for finding in self._outcomes}
 
-    def _run(self, script: str, group: Group, snippet: Snippet | None, name: str) -> Report:
+    def _run(self, script: str, group: Group, snippet: Snippet | None, name: str) -> Ran:
         options, progress = self._options, self._progress
         progress.fraction = 1 - len(self._pending) / len(self._targets)
         progress.begin(f"Running {name} to verify {plural(len(group), 'finding')}")
         with scratch_folder() as scratch:
             plan = make_plan(script, list(group.values()), options, scratch, snippet)
             report = runner.run_guarded(plan, options, progress)
-        failed_to_import = (report["cause"] or "").startswith(_IMPORT_ERRORS) or snippet
-        if failed_to_import and report["jax"] is None and not self._checked_jax:
+        failed_to_import = report.cause.startswith(_IMPORT_ERRORS) or snippet
+        if failed_to_import and report.record["jax"] is None and not self._checked_jax:
             self._checked_jax = True
             options.environment.require_working_jax()
-        if report["refused"]:
-            progress.say(f"  The guard refused to: {'; '.join(report['refused'])}")
         return report
 
     def _run_script(self, script: str, group: Group) -> None:
         report = self._run(script, group, None, display_path(script))
         for number, (finding, target) in enumerate(group.items()):
-            seen = verdicts.observation(report, number)
-            if target.is_aside and verdicts.never_reached(seen, report):
+            if target.in_imported_file and report.is_whole and not report.hits(number):
                 self._pending.discard(finding)
                 continue
-            outcome = verdicts.judge(target.subject(), number, report, self._options, "the script")
+            outcome = report.judge(target.watched, number, "the script")
             self._outcomes[finding], self.runs[finding] = outcome, Run(script, target)
-            if report["ending"] != "finished":
-                self._failures[finding] = f"the whole script stopped short: {_stop(report)}"
-            if outcome.verdict != "unverified" or not _is_worth_a_snippet(target, seen, report):
+            if report.ending != "finished":
+                self._failures[finding] = f"the whole script stopped short: {report.cause}"
+            if outcome.verdict != "unverified" or not _is_worth_a_snippet(target, number, report):
                 self._pending.discard(finding)
 
     def _run_snippets(self) -> None:
@@ -122,18 +120,17 @@ class Verifier:
         name = f"{entry.name} of {display_path(entry.tree.path)}"
         report = self._run(entry.tree.path, group, snippet, name)
         for number, (finding, target) in enumerate(group.items()):
-            seen = verdicts.observation(report, number)
-            given = seen["choice"] if seen else None
+            given = report.report["choices"][number]
             choice = Choice(*given) if given else filling.first_choice(snippet)
-            outcome = verdicts.judge(target.subject(), number, report, self._options, "the snippet")
-            outcome = verdicts.of_snippet(outcome, bool(snippet["call"] or choice.repairs))
+            outcome = report.judge(target.watched, number, "the snippet")
+            outcome = sites.of_snippet(outcome, bool(snippet["call"] or choice.repairs))
             if target.per_call and not self._targets[finding].per_call and not outcome.reason:
                 outcome = replace(outcome, reason=f"an iteration is one call of {entry.name}()")
             if self._options.keep_snippets:
                 outcome = replace(outcome, snippet=self._keep(snippet, choice, finding))
             self._note(finding, outcome)
             self.runs[finding] = Run(entry.tree.path, target, snippet, choice)
-            if outcome.verdict != "unverified" or report["ending"] in _FATAL:
+            if outcome.verdict != "unverified" or report.ending in _FATAL:
                 self._pending.discard(finding)
 
     def _keep(self, snippet: Snippet, choice: Choice, finding: Finding) -> str:
@@ -159,20 +156,20 @@ class Verifier:
         scripts = [display_path(path) for path in target.scripts if path.endswith(".py")]
         scripts = [f"./{path}" if path.startswith("-") else path for path in scripts]
         command = shlex.join(
-            ["python", *(scripts[:1] or ["YOUR_SCRIPT.py"]), *self._options.arguments]
+            [
+                "python",
+                *(scripts[:1] or ["YOUR_SCRIPT.py"]),
+                *["ARGS"] * bool(self._options.arguments),
+            ]
         )
         advice = shlex.join(["jaxlint", finding.path, "--run", command])
         return replace(outcome, reason=f"{outcome.reason}; try {advice}")
 
 
-def _stop(report: Report) -> str:
-    return report["cause"] or "it reached the timeout"
-
-
 def _script(target: Target, named: Sequence[str]) -> str | None:
     """The file to run whole. Only one that the user named will do."""
     holder, project = (target.loop or target.site).path, target.project
-    if target.is_aside:
+    if target.in_imported_file:
         importers = (path for path in named if holder in project.imported_beside([path]))
         return next((path for path in importers if _may_reach(path, target)), None)
     if target.scripts:
@@ -207,11 +204,11 @@ def _does_work(text: str) -> bool:
     return any(isinstance(node, _HAS_EFFECT) and own & scopes.reads(tree, node) for node in body)
 
 
-def _is_worth_a_snippet(target: Target, seen: Observation | None, report: Report) -> bool:
+def _is_worth_a_snippet(target: Target, number: int, report: Ran) -> bool:
     """Whether less of the program might show more. A loop that is short or hangs stays so."""
-    if seen is None or not seen["hits"]:
-        return not target.is_aside
-    return report["ending"] == "crashed" or (target.per_call and report["ending"] not in _FATAL)
+    if not report.hits(number):
+        return not target.in_imported_file
+    return report.ending == "crashed" or (target.per_call and report.ending not in _FATAL)
 
 
 def _by_first_entry(

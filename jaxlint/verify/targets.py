@@ -10,12 +10,12 @@ from typing import NamedTuple
 from jaxlint.analysis.graph import Context, Kind, Site, ancestors
 from jaxlint.checks.base import Candidate
 from jaxlint.config import Configuration
+from jaxlint.diagnose import sites
 from jaxlint.engine.result import Result
 from jaxlint.engine.workspace import Workspace
 from jaxlint.findings import Finding, Measure
 from jaxlint.syntax.queries import position_of
-from jaxlint.verify.probe.protocol import Position
-from jaxlint.verify.verdicts import Subject
+from jaxlint.verify.instrument.protocol import Position
 
 
 class Mark(NamedTuple):
@@ -42,12 +42,12 @@ class Target:
     """A wrapper on that way which nothing in sight calls."""
     per_call: bool = False
     """Whether `loop` is a function, each call of which is an iteration."""
-    is_aside: bool = False
+    in_imported_file: bool = False
     """Whether it is in an imported file, with no way to it in sight from a named script."""
 
-    def subject(self, loop: int | None = 0) -> Subject:
-        number = loop if self.loop else None
-        return Subject(self.measure, number, self.per_call, self.large_array_bytes, self.is_aside)
+    @property
+    def watched(self) -> sites.Site:
+        return sites.Site(self.measure, bool(self.loop), self.per_call, self.large_array_bytes)
 
 
 def find_targets(result: Result, configuration: Configuration) -> dict[Finding, Target]:
@@ -76,7 +76,7 @@ def find_targets(result: Result, configuration: Configuration) -> dict[Finding, 
             way=tuple(marks[site] for site in route.way),
             idle=route.idle and marks[route.idle],
             per_call=candidate.function is not None,
-            is_aside=finding in result.imported and scripts.isdisjoint(result.files),
+            in_imported_file=finding in result.imported and scripts.isdisjoint(result.files),
         )
     return targets
 

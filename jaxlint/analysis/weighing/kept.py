@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from jaxlint import budget
 from jaxlint.analysis import vocabulary
 from jaxlint.analysis.domain import arrays
 from jaxlint.analysis.facts import Store
 from jaxlint.analysis.graph import Context, Kind, Reach, loops_around
 from jaxlint.analysis.values import Container, Use
-from jaxlint.analysis.weighing import budget, confidence, cost, need, weights
+from jaxlint.analysis.weighing import confidence, cost, need, weights
 from jaxlint.analysis.weighing.weights import Weight
 
 _SCALAR_BYTES = 4

@@ -6,8 +6,8 @@ import math
 import re
 from typing import NamedTuple
 
+from jaxlint import budget
 from jaxlint.analysis.graph import Context, Source
-from jaxlint.analysis.weighing import budget
 from jaxlint.analysis.weighing.cost import Runs
 from jaxlint.findings import Estimate, Severity, format_bytes, plural
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from jaxlint.syntax import queries, scopes
 from jaxlint.syntax.queries import Function, Tree
-from jaxlint.verify.probe.filling import SIZE
 from jaxlint.verify.snippets import usage
+from jaxlint.verify.snippets.filling import SIZE
 from jaxlint.verify.snippets.usage import Inventor
 
 _DEEPEST = 3

@@ -8,7 +8,7 @@ from functools import cache
 from jaxlint.project.files import Project
 from jaxlint.syntax import queries
 from jaxlint.syntax.queries import Def, Function, Tree
-from jaxlint.verify.probe.protocol import Module, Repair, Snippet
+from jaxlint.verify.instrument.protocol import Module, Repair, Snippet
 from jaxlint.verify.snippets import usage
 from jaxlint.verify.snippets.arguments import Arguments
 from jaxlint.verify.snippets.driver import Driver, Link

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from jaxlint.findings import Finding
 from jaxlint.report.words import place, printable
-from jaxlint.verify.probe import filling
-from jaxlint.verify.probe.protocol import Choice, Module, Snippet
+from jaxlint.verify.instrument.protocol import Choice, Module, Snippet
+from jaxlint.verify.snippets import filling
 
 _IMPORTER = '''
 class CutDownModules:

@@ -7,7 +7,7 @@ from jaxlint.analysis import library
 from jaxlint.analysis.vocabulary import words
 from jaxlint.syntax import queries, scopes
 from jaxlint.syntax.queries import Def, Function, Tree
-from jaxlint.verify.probe.filling import SIZE
+from jaxlint.verify.snippets.filling import SIZE
 
 _DEEPEST = 5
 _ARRAYS = (

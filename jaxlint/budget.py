@@ -1,0 +1,48 @@
+"""The one budget, by which estimates and measurements get a severity."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+Severity = Literal["note", "warning", "error"]
+SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
+
+FEW_COMPILES = 5
+MANY_COMPILES = 20
+FEW_SECONDS, SHARE_OF_RUN = 5.0, 0.2
+MANY_SECONDS = 60.0
+MANY_ARRAYS = 10_000
+MANY_BYTES = 64 << 20
+LARGE_CAPTURE = 16 << 20
+
+
+def of_compiles(avoidable: float, may_be_more: bool = False) -> Severity:
+    if avoidable >= MANY_COMPILES:
+        return "error"
+    return "warning" if avoidable >= FEW_COMPILES or may_be_more else "note"
+
+
+def of_seconds(avoidable: float, run: float) -> Severity:
+    if avoidable >= MANY_SECONDS:
+        return "error"
+    return "warning" if avoidable >= max(FEW_SECONDS, SHARE_OF_RUN * run) else "note"
+
+
+def of_arrays(count: float, size: float, may_be_more: bool = False) -> Severity:
+    if count >= MANY_ARRAYS or size >= MANY_BYTES:
+        return "error"
+    return "warning" if may_be_more else "note"
+
+
+def of_capture(size: int) -> Severity:
+    return "error" if size >= LARGE_CAPTURE else "note"
+
+
+def multiple(compiles: float = 0, seconds: float = 0, arrays: float = 0, size: float = 0) -> float:
+    """A cost as a multiple of what makes an error, so that costs of any kind can be compared."""
+    of_compiling = max(compiles / MANY_COMPILES, seconds / MANY_SECONDS)
+    return max(of_compiling, arrays / MANY_ARRAYS, size / MANY_BYTES)
+
+
+def rank(severity: Severity) -> int:
+    return SEVERITIES.index(severity)

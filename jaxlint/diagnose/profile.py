@@ -1,0 +1,143 @@
+"""Turn a process's record into the causes, holders and profile that are reported."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from jaxlint.diagnose import compiling
+from jaxlint.diagnose.sources import Place, Sources
+from jaxlint.findings import Cause, Holder, Process, Profile, Recompiled, Timeline
+from jaxlint.record import schema
+from jaxlint.record.schema import REPEATED, CompileStats, Line, Record, Sample
+
+_MOST_CAUSES = 6
+_MOST_FUNCTIONS = 50
+_MOST_HOLDERS, _MOST_OF_A_PROCESS = 10, 3
+_LEAST_HELD = (100, 1 << 10)
+_LEAST_INSIDE_JAX = 1 << 20
+_IN_THE_TIMELINE = ("compiles", "array_bytes", "host_bytes", "device_bytes", "driver_bytes")
+
+
+def samples_of(record: Record) -> list[Sample]:
+    return [Sample(*sample) for sample in record["samples"]]
+
+
+def summed(chains: Iterable[CompileStats]) -> list[schema.Cause]:
+    """The causes of some chains, the most frequent first."""
+    same: dict[object, schema.Cause] = {}
+    for one in (cause for chain in chains for cause in chain["causes"]):
+        same.setdefault((one["kind"], one["argument"]), {**one, "count": 0})["count"] += one[
+            "count"
+        ]
+    return sorted(same.values(), key=lambda one: -one["count"])
+
+
+def causes(chains: Sequence[CompileStats], sources: Sources) -> tuple[Cause, ...]:
+    calls = {tuple(line) for chain in chains for line in chain["stack"][:1]}
+    return tuple(
+        Cause(
+            *(one["kind"], one["argument"], one["before"], one["after"], one["count"]),
+            tuple(sources.related(*made) for made in _makers(one) if tuple(made[0]) not in calls),
+            one["is_fresh"],
+        )
+        for one in summed(chains)[:_MOST_CAUSES]
+    )
+
+
+def _makers(cause: schema.Cause) -> Iterator[tuple[Line, str]]:
+    name, before, after = cause["argument"], cause["made_before"], cause["made_after"]
+    if before and before != after and not cause["is_fresh"]:
+        yield before, f"{name} is first made here, as {cause['before']}"
+    if after and cause["kind"] == "caches-cleared":
+        yield after, "the caches are cleared here"
+    elif after:
+        is_function = cause["kind"] == "function"
+        yield after, "the new function is made here" if is_function else f"{name} comes from here"
+
+
+def holder(found: schema.Holder, sources: Sources) -> Holder:
+    name, is_jaxs = found["container"], found["kind"] == "jax-cache"
+    places = [sources.related(line, f"{name} is filled here") for line in found["filled"]]
+    if found["put_at"]:
+        put = "this puts it in JAX's cache" if is_jaxs or not name else f"{name} is set here"
+        places.append(sources.related(found["put_at"], put))
+    figures = (found["arrays"], found["bytes"], found["is_numpy"])
+    return Holder(found["kind"], found["chain"], *figures, tuple(places))
+
+
+def holders(found: Iterable[schema.Holder], sources: Sources) -> tuple[Holder, ...]:
+    return tuple(holder(one, sources) for one in found)
+
+
+def _can_be_acted_on(one: schema.Holder) -> bool:
+    is_inside_jax = one["kind"] in ("jax-cache", "unknown") and not (one["put_at"] or one["via"])
+    least = _LEAST_INSIDE_JAX if is_inside_jax else _LEAST_HELD[1]
+    return one["arrays"] >= _LEAST_HELD[0] or one["bytes"] >= least
+
+
+def functions(chains: Iterable[CompileStats], sources: Sources) -> Iterator[Recompiled]:
+    """A function that the user did not write is placed at the line that calls it."""
+    for (name, place), same in _by_function(chains, sources).items():
+        path, cell, number = place or (None, None, None)
+        compiles, seconds = (sum(c["compiles"] for c in same), sum(c["seconds"] for c in same))
+        yield Recompiled(
+            name, path, number, compiles, round(seconds, 3), causes(same, sources), cell
+        )
+
+
+def _by_function(
+    chains: Iterable[CompileStats], sources: Sources
+) -> dict[tuple[str, Place | None], list[CompileStats]]:
+    same: dict[tuple[str, Place | None], list[CompileStats]] = {}
+    for chain in chains:
+        line = chain["defined"] or next(iter(chain["stack"]), None)
+        same.setdefault((chain["name"], sources.place(line) if line else None), []).append(chain)
+    return same
+
+
+def _recompiled(record: Record) -> Iterator[Recompiled]:
+    """JAX's own operations warm up for each of a model's shapes, which no one can change."""
+    sources = Sources(record)
+    for same in _by_function(record["compiles"], sources).values():
+        is_users = same[0]["maker"] == "call" or same[0]["defined"]
+        repeats = (compiling.avoidable(c) - c["over_old_arrays"] for c in same)
+        if sum(repeats) >= 1 if is_users else max(repeats) >= REPEATED:
+            yield from functions(same, sources)
+
+
+def process(record: Record) -> Process:
+    who, samples = record["process"], samples_of(record)
+    held = [*filter(_can_be_acted_on, record["holders"])][:_MOST_OF_A_PROCESS]
+    return Process(
+        *(who["host"], who["pid"], who["rank"], record["ending"]),
+        written=datetime.fromtimestamp(who["written"], UTC).isoformat(timespec="seconds"),
+        seconds=round(record["seconds"] - record["began"], 3),
+        compiles=samples[-1].compiles or 0 if samples else 0,
+        compile_seconds=round(record["compile_seconds"], 3),
+        peak_bytes=record["peak_bytes"],
+        peak_host_bytes=max((sample.host_bytes or 0 for sample in samples), default=0) or None,
+        holders=holders(held, Sources(record)),
+    )
+
+
+def of(records: Sequence[Record], seconds: float | None, blind_spots: Sequence[str]) -> Profile:
+    largest = max(records, key=lambda one: (one["peak_bytes"] or 0, one["compile_seconds"]))
+    slowest: dict[object, Recompiled] = {}
+    again = (one for record in records for one in _recompiled(record))
+    for one in sorted(again, key=lambda one: -one.compile_seconds):
+        slowest.setdefault((one.name, one.path, one.cell, one.line), one)
+    processes = sorted(map(process, records), key=lambda one: (one.rank or 0, one.host, one.pid))
+    samples, totals = samples_of(largest), process(largest)
+    held = [*filter(_can_be_acted_on, largest["holders"])][:_MOST_HOLDERS]
+    return Profile(
+        round(seconds, 3) if seconds else max(one.seconds for one in processes),
+        *(totals.compiles, totals.compile_seconds, totals.peak_bytes, totals.peak_host_bytes),
+        functions=tuple(slowest.values())[:_MOST_FUNCTIONS],
+        holders=holders(held, Sources(largest)),
+        timeline=Timeline(
+            tuple(round(sample.seconds - largest["began"], 3) for sample in samples),
+            *(tuple(getattr(sample, name) for sample in samples) for name in _IN_THE_TIMELINE),
+        ),
+        processes=tuple(processes),
+        steps=largest["steps"] or None,
+        blind_spots=tuple(blind_spots),
+    )

@@ -1,0 +1,44 @@
+"""Read the record files of every version."""
+
+import json
+from pathlib import Path
+
+from jaxlint.diagnose import version_1
+from jaxlint.diagnose.job import Measured, judge
+from jaxlint.record import record_file
+
+_MALFORMED = (AssertionError, AttributeError, ArithmeticError, LookupError, TypeError, ValueError)
+
+
+class Unreadable(Exception):
+    """Says what is wrong with a record."""
+
+
+def files(folder: str, run: str = "") -> list[Path]:
+    return sorted(Path(folder).glob(f"*{run}{record_file.SUFFIX}"))
+
+
+def read(file: Path, is_trusted: bool = False) -> Measured:
+    """Unless it `is_trusted`, it is also tried on the judge."""
+    try:
+        if not file.is_file() or file.stat().st_size > 2 * record_file.LARGEST:
+            raise Unreadable("it is too large to be a record, or is no plain file")
+        document = json.loads(file.read_bytes())
+    except OSError as error:
+        raise Unreadable(f"it cannot be read ({error.strerror})") from None
+    except (ValueError, RecursionError):
+        raise Unreadable("it is damaged (it is not whole JSON)") from None
+    if not isinstance(document, dict) or document.get("format") != record_file.FORMAT:
+        raise Unreadable("it is not a jaxlint record")
+    version, body = document.get("version"), document.get("report")
+    if isinstance(version, int) and version > record_file.VERSION:
+        known = f"this jaxlint reads version {record_file.VERSION}"
+        raise Unreadable(f"it is newer (version {version}), and {known}; upgrade jaxlint")
+    if version not in (1, 2) or document.get("crc32") != record_file.checksum(json.dumps(body)):
+        raise Unreadable("it is damaged (its checksum does not match)")
+    try:
+        measured = version_1.read(body) if version == 1 else Measured(document["report"])
+        judge([] if is_trusted else [measured])
+    except _MALFORMED as error:
+        raise Unreadable(f"it is damaged ({error!r})") from None
+    return measured

@@ -1,0 +1,1 @@
+"""Start a command and measure it, for `--run` and `--verify`."""

@@ -1,0 +1,148 @@
+"""Read the user's files: for the lines that a report quotes, and for what fills a container."""
+
+from __future__ import annotations
+
+import functools
+import io
+import re
+import sys
+import tokenize
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from . import cells, places
+from .schema import Line, Record, Text
+
+_LONGEST_FILE = 2_000_000
+_LONGEST_LINE = 1_000
+_MOST_FILLS = 3
+_FILLS = "append|appendleft|extend|add|insert|put|put_nowait|setdefault|update"
+_DIRECTIVE = re.compile(r"# flake8[:=]\s*noqa", re.IGNORECASE)
+_SPELLED_KEY = re.compile(
+    r"""["']([^"'\n]{1,40})["']\s*[]:]|(?:get|pop|setdefault|sow)\(\s*["']([^"'\n]{1,40})["']"""
+    r"|\b(\w+)=(?!=)"
+)
+_LIBRARIES_KEY = re.compile(
+    r"params|batch_stats|intermediates|cache|kernel|bias|scale|embedding|weight|mean|var|w|b"
+    r"|(?:[A-Z][a-z]+)+_\d{1,3}"
+)
+"""What Flax and Haiku call the parts of a model."""
+
+
+@functools.lru_cache(maxsize=1024)
+def _lines(path: str) -> list[str]:
+    """A file is read once, so that an edit during the job does not change it."""
+    if cells.number(path) is not None:
+        return cells.text(path).split("\n")
+    with suppress(OSError, SyntaxError, UnicodeError), tokenize.open(path) as stream:
+        return stream.read(_LONGEST_FILE).split("\n")
+    return []
+
+
+def texts(record: Record) -> dict[str, Text]:
+    """The files that a record points at, with none of their code."""
+    found = {path: _text(path) for path in record["loaded"] if cells.number(path)}
+    for path, number in _lines_in(record):
+        line, text = "".join(_lines(path)[number - 1 : number]), found.get(path) or _text(path)
+        found.setdefault(path, text)["lines"][str(number)] = _indentation(line)
+    return found
+
+
+def quote(record: Record, lines: Iterable[Line]) -> None:
+    for path, number in lines:
+        line = "".join(_lines(path)[number - 1 : number])[:_LONGEST_LINE]
+        record["texts"].setdefault(path, _text(path))["lines"][str(number)] = line
+
+
+def keep_only(record: Record, quoted: Iterable[Line]) -> None:
+    wanted = {(path, str(number)) for path, number in quoted}
+    for path, text in record["texts"].items():
+        lines = text["lines"].items()
+        text["lines"] = {
+            n: line if (path, n) in wanted else _indentation(line) for n, line in lines
+        }
+
+
+def _indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _text(path: str) -> Text:
+    return {"lines": {}, "directives": _directives(path), "cell": cells.number(path), "saved": None}
+
+
+def _lines_in(record: Record) -> set[Line]:
+    failures = filter(None, [record["out_of_memory"]])
+    parts: list[Any] = [record, *record["compiles"], *record["piles"], *failures]
+    lines = [line for part in parts for line in (*part.get("stack", ()), part.get("loop"))]
+    for holder in (*record["tracers"], *(h for part in parts for h in part.get("holders", ()))):
+        lines += [*holder["filled"], holder["put_at"]]
+    for chain in record["compiles"]:
+        lines += [line for c in chain["causes"] for line in (c["made_before"], c["made_after"])]
+        lines.append(chain["defined"])
+    return set(filter(None, lines))
+
+
+@functools.lru_cache(maxsize=1024)
+def _directives(path: str) -> list[str]:
+    return directives_in("\n".join(_lines(path)))
+
+
+def directives_in(whole: str) -> list[str]:
+    found: list[str] = []
+    with suppress(tokenize.TokenError, SyntaxError):
+        tokens = tokenize.generate_tokens(io.StringIO(whole).readline)
+        for token in tokens if _DIRECTIVE.search(whole) else ():
+            is_alone = token.type == tokenize.COMMENT and token.line.strip() == token.string.strip()
+            found += [token.string] if is_alone and _DIRECTIVE.match(token.string) else []
+    return found
+
+
+@functools.lru_cache(maxsize=256)
+def writers(name: str, function: str | None, files: tuple[str, ...]) -> list[list[Line]]:
+    return writers_in(name, function, {path: _lines(path) for path in files})
+
+
+def writers_in(name: str, function: str | None, files: Mapping[str, list[str]]) -> list[list[Line]]:
+    """The lines that add to a collection of that name, and those that set it."""
+    start, result = rf"[^#]*\b{re.escape(name)}", []
+    adds = rf"{start}(\[.*\])?(\.({_FILLS})\(|\[.*\]\s*=(?!=)|\s*[+|]=)"
+    for pattern in map(re.compile, (adds, rf"{start}\s*(:[^=]*| )=(?!=)")):
+        found = [
+            (path, number)
+            for path, lines in files.items()
+            for number, line in enumerate(lines, 1)
+            if name in line and pattern.match(line[:_LONGEST_LINE])
+        ]
+        inside = [(p, n) for p, n in found if function and _function_at(files[p], n) == function]
+        result.append((inside or found)[:_MOST_FILLS])
+    return result
+
+
+def _function_at(lines: list[str], number: int) -> str | None:
+    depth = sys.maxsize
+    for text in lines[number - 1 :: -1]:
+        indent = len(text) - len(text.lstrip())
+        if text.strip() and text.lstrip()[0] not in "#)" and indent < depth:
+            depth = indent
+            if found := re.match(r"\s*(?:async )?def (\w+)", text):
+                return found[1]
+    return None
+
+
+def is_name(key: str) -> bool:
+    """Whether a string is a name in the program. Any other is data, which may be a secret."""
+    ran = cells.filenames()
+    return bool(_LIBRARIES_KEY.fullmatch(key)) or key in _keys(len(sys.modules), *ran)
+
+
+@functools.lru_cache(maxsize=1)
+def _keys(*_: object) -> set[str]:
+    """The arguments tell when there may be more files."""
+    return set().union(*map(_keys_in, places.own_files()))
+
+
+@functools.lru_cache(maxsize=1024)
+def _keys_in(path: str) -> set[str]:
+    return {found[found.lastindex or 0] for found in _SPELLED_KEY.finditer("\n".join(_lines(path)))}

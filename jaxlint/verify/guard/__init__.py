@@ -1,0 +1,1 @@
+"""Keep a script from changing the user's files. This runs inside the child, but for `choice`."""

@@ -1,0 +1,1 @@
+"""Inside the child: rewrite the flagged sites, and watch them."""

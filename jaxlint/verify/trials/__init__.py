@@ -1,0 +1,1 @@
+"""`--verify --fix`: try each fix on a copy."""
