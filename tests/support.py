@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import jaxlint
@@ -19,6 +21,19 @@ import jax
 for step in range(12):
     jax.jit(lambda x: x + step)(1.0)
 """
+# A shell has its background jobs ignore SIGINT, and these tests may be one.
+AS_FROM_A_TERMINAL = {
+    "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    "start_new_session": True,
+}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return result
 
 
 def expectations(text):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from .. import budget
 from ..budget import Severity
@@ -28,13 +28,17 @@ def count(fault: Fault) -> int:
     return max(sum(chain["needless"] for chain in same), *map(avoidable, same))
 
 
-def by_line(record: Record) -> list[Fault]:
-    """The lines that compiled something again, not yet weighed."""
-    lines: dict[object, list[CompileStats]] = {}
+def by_line(record: Record, subject_of: Callable[[Fault], int | None]) -> list[Fault]:
+    """The lines that compiled something again, apart for each finding, and not yet weighed."""
+    lines: dict[tuple[object, int | None], list[CompileStats]] = {}
     for chain in record["compiles"]:
         if chain["stack"] and avoidable(chain):
-            lines.setdefault((*chain["stack"][0], chain["test"]), []).append(chain)
-    return [_of(chains) for chains in lines.values()]
+            lines.setdefault((_line(chain), subject_of(_of([chain]))), []).append(chain)
+    return [_of(chains)._replace(subject=subject) for (_, subject), chains in lines.items()]
+
+
+def _line(chain: CompileStats) -> object:
+    return *chain["stack"][0], chain["test"]
 
 
 def _of(chains: Iterable[CompileStats]) -> Fault:
@@ -80,6 +84,8 @@ def _is_cleared(chains: Sequence[CompileStats]) -> bool:
 def _belongs(one: Fault, group: Fault) -> bool:
     if one.subject is not None:
         return one.subject == group.subject
+    if _line(one.chains[0]) == _line(group.chains[0]):
+        return True
     spans = [[step[0] for chain in f.chains for step in chain["history"]] for f in (one, group)]
     overlap = min(map(max, spans)) - max(map(min, spans))
     if 2 * overlap < max(max(span) - min(span) for span in spans):

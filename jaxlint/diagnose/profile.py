@@ -95,13 +95,16 @@ def _by_function(
 
 
 def _recompiled(record: Record) -> Iterator[Recompiled]:
-    """JAX's own operations warm up for each of a model's shapes, which no one can change."""
     sources = Sources(record)
     for same in _by_function(record["compiles"], sources).values():
-        is_users = same[0]["maker"] == "call" or same[0]["defined"]
-        repeats = (compiling.avoidable(c) - c["over_old_arrays"] for c in same)
-        if sum(repeats) >= 1 if is_users else max(repeats) >= REPEATED:
-            yield from functions(same, sources)
+        yield from functions(same, sources) if any(map(_could_be_spared, same)) else ()
+
+
+def _could_be_spared(chain: CompileStats) -> bool:
+    """Not so two fixed shapes, or JAX's own operations as they warm up for a model's."""
+    if chain["maker"] != "call" and not chain["defined"]:
+        return chain["repeats"] - chain["over_old_arrays"] >= REPEATED
+    return compiling.avoidable(chain) > 1 or any(c["kind"] != "shape" for c in chain["causes"])
 
 
 def process(record: Record) -> Process:

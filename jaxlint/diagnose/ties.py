@@ -17,7 +17,7 @@ _STORES = ("container", "cache")
 def faults(record: Record, subjects: Sequence[Subject] = ()) -> list[Fault]:
     """All that is to be reported of a record, the gravest first."""
     ties = Ties(record, subjects)
-    lines = [ties.tied(one) for one in compiling.by_line(record)]
+    lines = compiling.by_line(record, lambda one: ties.tied(one).subject)
     found = [*compiling.merged(lines, record), *map(ties.tied, memory.faults(record))]
     found = [one for one in (*found, *ties.of_one_moment()) if one.severity or _confirms(one)]
     return sorted(found, key=lambda one: one.gravity, reverse=True)

@@ -38,7 +38,7 @@ class Listener:
     def __init__(self, on_compile: Callable[[float], None]) -> None:
         self._on_compile = on_compile
         self._thread = _Thread()
-        self._heard = self._missed = 0
+        self.heard = self._missed = 0
 
     def start(self) -> Callable[[], None]:
         """Gives back what ends it."""
@@ -51,7 +51,7 @@ class Listener:
     @property
     def is_deaf(self) -> bool:
         """Whether calls were lowered, and mostly no compile was heard of after that."""
-        return self._missed + self._thread.awaits_compile > self._heard
+        return self._missed + self._thread.awaits_compile > self.heard
 
     def _on_event(self, event: str, seconds: float, **_: object) -> None:
         if (stage := _STAGES.get(event)) is None:
@@ -65,7 +65,7 @@ class Listener:
             self._missed += thread.awaits_compile
             thread.awaits_compile = any(f.f_code.co_name == "cache_miss" for f in places.stack())
         elif stage == "compile":
-            self._heard, thread.awaits_compile = self._heard + 1, False
+            self.heard, thread.awaits_compile = self.heard + 1, False
             for earlier in ("lower", "trace"):
                 if thread.spans and thread.spans[-1].stage == earlier:
                     one = thread.spans.pop()

@@ -252,7 +252,7 @@ class Recorder:
             return self._missing
         deaf: set[Signal] = {"compiles"} if self._listener.is_deaf else set()
         is_result = (t.pile["maker"] == "call" for t in list(self.census.tallies.values()))
-        if not (self._was_running or self.ledger.compiles) and any(is_result):
+        if not (self._was_running or self._listener.heard) and any(is_result):
             deaf.add("compiles")
         return deaf | set(runtime.FAILURES - self._failures)
 

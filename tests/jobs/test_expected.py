@@ -3,14 +3,11 @@
 import re
 import shutil
 import sys
-import textwrap
 from importlib.metadata import version
 
 import pytest
 import runs
 from support import run, write
-
-import jaxlint
 
 QUICK = ("weak_reset_bad.py", "out_of_memory_bad.py", "rejit_every_20_bad.py")
 OTHER_LIBRARIES = re.compile(r"import .*(optax|diffrax|equinox|flax)|from (flax|scipy)")
@@ -28,7 +25,7 @@ def test_the_report_shows_what_it_must(tmp_path, name, mode, words):
     flags = ["--verify-timeout=30"] * (name == "slow_steps_good.py")
     document = runs.report(runs.RUNS / name, mode, tmp_path, *flags)
     document.get("profile", {}).pop("timeline", None)
-    assert [word for word in words.split() if not runs.holds(word, document)] == [], document
+    assert runs.unmet(name, words, document) == [], document
 
 
 def measured(folder, text, mode="run"):
@@ -70,7 +67,7 @@ def test_too_few_passes_still_show_what_was_counted(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_opt_in_rule_explains_what_was_observed(tmp_path):
+def test_what_no_default_rule_flags_gets_its_remedy_from_its_cause(tmp_path):
     text = """\
         import jax
         def solve(x):
@@ -78,8 +75,8 @@ def test_an_opt_in_rule_explains_what_was_observed(tmp_path):
         exec("for _ in range(30): solve(1.0)")
         """
     [finding] = measured(tmp_path, text)["findings"]
-    [static] = jaxlint.lint_source(textwrap.dedent(text), "a.py", select=["JXL9"])
-    assert (finding["code"], finding["message"]) == ("JXL131", static.message)
+    assert (finding["code"], finding["line"]) == ("JXL131", 3)
+    assert finding["advice"].startswith("jit the function around this once")
 
 
 @pytest.mark.slow
@@ -107,14 +104,14 @@ def test_a_breakpoint_in_an_installed_package_is_named(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_holder_that_only_the_last_walk_finds_still_explains_the_growth(tmp_path):
+def test_a_holder_that_only_the_last_search_finds_still_explains_the_growth(tmp_path):
     text = """\
         import sys, time
-        import jax.numpy as jnp, numpy as np
+        import jax, numpy as np
         for name, module in list(sys.modules.items()):
             if name.endswith("record.recorder"):
-                module.Recorder._walk_if_due = lambda self: None
-        jnp.ones(1).block_until_ready()
+                module.Recorder._search_if_due = lambda self: None
+        jax.jit(lambda x: x + 1)(1.0)
         frames = []
         for i in range(150):
             frames.append(np.ones(1 << 17))

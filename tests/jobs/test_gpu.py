@@ -25,7 +25,7 @@ for _ in range(200):
 
 @pytest.fixture(scope="module", autouse=True)
 def _needs_a_gpu():
-    from jaxlint.verify.environment import Environment
+    from jaxlint.launch.environment import Environment
 
     ask = [sys.executable, "-c", "import jax; jax.devices('gpu')"]
     variables = Environment(device="gpu").for_guarded_child()
@@ -120,4 +120,4 @@ def test_a_full_device_names_its_holder(tmp_path):
 @pytest.mark.parametrize(("name", "mode", "words"), [r for r in runs.rows() if r[0] in ON_A_GPU])
 def test_causes_and_holders_are_found_on_the_gpu(tmp_path, name, mode, words):
     document = runs.report(runs.RUNS / name, mode, tmp_path)
-    assert [word for word in words.split() if not runs.holds(word, document)] == []
+    assert runs.unmet(name, words, document) == []

@@ -25,6 +25,7 @@ COMMAND_LINES = """
 --verify a.py --verify-timeout 5|--verify a.py --verify-memory 8G
 --verify a.py --keep-snippets here|--verify a.py --plot a.png
 --run command --record here|--report here|--report here --plot a.png|--min-severity error|--server
+--run command --verify-timeout 5 --kill-after 5|--verify a.py --unguarded
 """
 SETTINGS = """
 [tool.jaxlint]

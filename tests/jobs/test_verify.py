@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import FIXTURES, FRESH_JIT, run, verify, write
 
-from jaxlint.verify.environment import LAUNCHER
+from jaxlint.launch.environment import LAUNCHER
 
 slow = pytest.mark.slow
 
@@ -409,7 +409,7 @@ def test_tracers_and_caches_are_judged_site_by_site(tmp_path):
     )
 
 
-def test_the_probe_loads_and_guards_on_the_oldest_python(tmp_path):
+def test_what_runs_in_the_child_loads_and_guards_on_the_oldest_python(tmp_path):
     root = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     python = next(root.glob("versions/3.9*/bin/python"), None)
     if python is None:
@@ -418,7 +418,8 @@ def test_the_probe_loads_and_guards_on_the_oldest_python(tmp_path):
     script = f"""if True:
         import runpy
         load = runpy.run_path({LAUNCHER!r})["load"]
-        load("main"), load("attach"), load("guard").install({str(tmp_path / "scratch")!r}, "/", [])
+        load("verify.instrument.main"), load("launch.attach")
+        load("verify.guard.install").install({str(tmp_path / "scratch")!r}, "/", [], "python")
         open("file", "w").write("overwritten")
         """
     done = subprocess.run([python, "-B", "-c", script], cwd=tmp_path / "work", capture_output=True)

@@ -234,7 +234,8 @@ WATCHED = """\
 def causes_and_holders():
     for name, mode, words in runs.rows():
         wanted = [word for word in words.split() if word.startswith(("cause=", "holder="))]
-        if mode == "run" and (wanted or "quiet" in words.split()):
+        # That one kills its process.
+        if mode == "run" and "late_start" not in name and (wanted or "quiet" in words.split()):
             yield pytest.param(name, wanted or ["quiet"], id=name)
 
 
@@ -242,7 +243,9 @@ def causes_and_holders():
 @pytest.mark.parametrize(("name", "words"), list(causes_and_holders()))
 def test_a_block_shows_the_causes_and_holders_that_run_must(tmp_path, name, words):
     shutil.copy(runs.RUNS / name, tmp_path)
-    document = json.loads(python(tmp_path, textwrap.dedent(WATCHED).format(name=name)))
+    document = json.loads(
+        python(tmp_path, textwrap.dedent(WATCHED).format(name=name.rpartition("/")[2]))
+    )
     document["profile"].pop("timeline")
     assert [word for word in words if not runs.holds(word, document)] == [], document
 

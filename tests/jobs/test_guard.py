@@ -1,6 +1,7 @@
 """Verifying a script loses nothing."""
 
 import os
+import pty
 import socket
 import subprocess
 import sys
@@ -38,6 +39,13 @@ def snapshot(folder):
 TAKEN_AWAY = {"overlay": [], "landlock": ["unshare"], "python": ["unshare", "syscall"]}
 
 
+def site_with_only(kind, folder):
+    """On `PYTHONPATH`, it takes the stronger guards away."""
+    failing = "".join(f"ctypes.CDLL.{name} = lambda *a: -1\n" for name in TAKEN_AWAY[kind])
+    write(folder, {"sitecustomize.py": "import ctypes\n" + failing})
+    return folder
+
+
 @pytest.fixture(params=["overlay", pytest.param("landlock", marks=slow), "python"])
 def guarded(request, tmp_path, tmp_path_factory):
     """Run statements under `--verify`, check that no file changed, and give the stderr."""
@@ -47,9 +55,7 @@ def guarded(request, tmp_path, tmp_path_factory):
     write(tmp_path, FILES)
     (tmp_path / "work/linked").symlink_to(tmp_path / "outside/runs")
     (tmp_path / "work/latest").symlink_to("ckpt/model.bin")
-    site = tmp_path_factory.mktemp("site")
-    failing = "".join(f"ctypes.CDLL.{name} = lambda *a: -1\n" for name in TAKEN_AWAY[kind])
-    write(site, {"sitecustomize.py": "import ctypes\n" + failing})
+    site = site_with_only(kind, tmp_path_factory.mktemp("site"))
 
     def run(statements, shared=tmp_path, **env):
         script = (
@@ -65,7 +71,8 @@ def guarded(request, tmp_path, tmp_path_factory):
         )
         write(tmp_path, {"work/script.py": script})
         before = snapshot(tmp_path) | snapshot(shared)
-        done, [result] = verify(tmp_path / "work", script, env={"PYTHONPATH": str(site), **env})
+        flags, env = ["--unguarded"] * (kind == "python"), {"PYTHONPATH": str(site), **env}
+        done, [result] = verify(tmp_path / "work", script, *flags, env=env)
         after = snapshot(tmp_path) | snapshot(shared)
         del before[tmp_path / "work/script.py"], after[tmp_path / "work/script.py"]
         assert after == before
@@ -171,7 +178,7 @@ def test_what_cannot_be_redirected_is_refused(guarded):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
-    assert f"connect to 127.0.0.1:{port}" in said and "run rm" in said
+    assert f"open a connection (127.0.0.1:{port})" in said and "run a program (rm)" in said
 
 
 @slow
@@ -205,24 +212,22 @@ def test_h5py_saves_anywhere_and_overwrites_nothing(guarded, tmp_path, shared):
 
 
 @pytest.mark.slow
-def test_other_native_code_is_kept_away_or_named_beforehand(guarded, shared):
+def test_other_native_code_is_kept_away(guarded, shared):
     (shared / "set.bin").write_text("data")
     absolute = {"overlay": "assert emptied", "landlock": "assert not emptied", "python": "str"}
     statements = f"""
         for path in ("ckpt/model.bin", "latest", "linked/a.txt", "linked/new", "data/new"):
             assert emptied(path) and open(path).read() == "", path
         {absolute[guarded.kind]}(TOP / "outside/shared.txt")
-        {absolute[guarded.kind] if guarded.kind == "overlay" else "str"}(SHARED / "set.bin")
+        {absolute[guarded.kind]}(SHARED / "set.bin")
     """
-    said = guarded(statements, shared)
-    unprotected = {"overlay": None, "landlock": "/dev/shm", "python": "absolute path"}[guarded.kind]
-    assert ("Not protected" in said) == bool(unprotected)
-    assert not unprotected or unprotected in said.partition("Not protected")[2]
+    guarded(statements, shared)
 
 
 @slow
-def test_workers_and_drivers_can_share_memory(guarded):
-    guarded("""
+def test_workers_share_memory_even_beside_files_in_it(guarded, shared):
+    (shared / "set.bin").write_text("data")
+    statements = f"""
         import multiprocessing
         from multiprocessing.shared_memory import SharedMemory
         block = SharedMemory(create=True, size=8)
@@ -233,10 +238,81 @@ def test_workers_and_drivers_can_share_memory(guarded):
             pool.map(mark, [block.name])
         assert block.buf[0] == 7
         name, libc = ctypes.create_string_buffer(b"/dev/shm/nccl-XXXXXX"), ctypes.CDLL(None)
-        assert libc.mkstemp(name) >= 0 and libc.unlink(name) == 0
+        if {guarded.kind == "landlock"}:
+            assert libc.mkstemp(name) < 0 and os.environ["NCCL_SHM_DISABLE"] == "1"
+        else:
+            assert libc.mkstemp(name) >= 0 and libc.unlink(name) == 0
         assert libc.open(b"/dev/zero", os.O_RDWR) >= 0
         assert libc.open(b"/proc/self/comm", os.O_WRONLY) >= 0
+    """
+    guarded(statements, shared)
+
+
+@slow
+def test_a_pool_forks_where_the_default_is_a_new_interpreter(guarded):
+    # This gives any Python the default of 3.14.
+    guarded("""
+        import sys
+        from importlib.machinery import SourceFileLoader as Loader
+        read = Loader.get_code
+        def get_code(loader, name):
+            if name != "multiprocessing.context":
+                return read(loader, name)
+            text = loader.get_source(name).replace("contexts['fork'])", "contexts['forkserver'])")
+            return compile(text, loader.path, "exec")
+        Loader.get_code = get_code
+        assert "multiprocessing" not in sys.modules
+        import multiprocessing
+        with multiprocessing.Pool(1) as pool:
+            assert pool.map(abs, [-1]) == [1]
     """)
+
+
+@slow
+def test_mapping_a_dataset_does_not_copy_it(guarded, tmp_path):
+    with open(tmp_path / "outside/set.bin", "wb") as file:
+        file.write(b"\7"), file.truncate(32 << 20)
+    guarded("""
+        import numpy
+        rows = numpy.memmap(TOP / "outside/set.bin")
+        rows[1] = 8
+        rows.flush()
+        assert list(rows[:2]) == [7, 8]
+        assert open(TOP / "outside/set.bin", "rb").read(2) == b"\\7\\0"
+    """)
+
+
+@slow
+def test_a_unix_socket_that_the_overlay_hides_is_reached_under_landlock(tmp_path):
+    if not choice.is_offered("landlock", Environment(), str(tmp_path)):
+        pytest.skip("this system offers no landlock")
+    native = """\
+        import ctypes, os
+        libc, address = ctypes.CDLL(None, use_errno=True), b"\\1\\0" + {path!r}
+        if libc.connect(libc.socket(1, 1, 0), address, len(address)):
+            raise RuntimeError(os.strerror(ctypes.get_errno()))
+        """
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(f"{folder}/control"), server.listen()
+        script = textwrap.dedent(native).format(path=os.fsencode(f"{folder}/control")) + FRESH_JIT
+        _, [result] = verify(tmp_path, script)
+    assert (result["verdict"], result["cut_down"]) == ("recompiles", False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"), [(None, 2), (b"\n", 2), pytest.param(b"y\n", 1, marks=slow)]
+)
+def test_without_a_kernel_guard_nothing_runs_unless_the_user_agrees(tmp_path, answer, status):
+    mark = f"import ctypes; ctypes.CDLL(None).creat({os.fsencode(tmp_path / 'ran')!r}, 0o600)\n"
+    write(tmp_path, {"work/a.py": mark + FRESH_JIT})
+    env = {**os.environ, "PYTHONPATH": str(site_with_only("python", tmp_path / "site"))}
+    ours, terminal = pty.openpty()
+    os.write(ours, answer or b"y\n")
+    streams = {"stdin": terminal, "stderr": terminal if answer else subprocess.PIPE}
+    command = [sys.executable, "-m", "jaxlint", "--verify", "a.py"]
+    done = subprocess.run(command, cwd=tmp_path / "work", env=env | {"TERM": "dumb"}, **streams)
+    assert (done.returncode, (tmp_path / "ran").exists()) == (status, status == 1)
+    assert answer or (b"--run" in done.stderr and b"--unguarded" in done.stderr)
 
 
 @slow
@@ -271,7 +347,7 @@ def test_the_lock_file_of_a_tpu_alone_stays_writable(tmp_path, kind):
         pytest.skip(f"this system offers no {kind}")
     write(tmp_path, {"lock": "", "other": "kept", "scratch/plan": ""})
     code = f"""
-        guard = load("guard")
+        guard = load("verify.guard.install")
         guard._TPU_LOCK = os.path.abspath("lock")
         guard.restrict({kind!r}, os.path.abspath("scratch"), os.getcwd())
         for name in ("lock", "other"):
@@ -288,7 +364,7 @@ def test_the_overlay_needs_no_privilege(tmp_path):
     before = snapshot(tmp_path / "a, b:c")
     code = """
         import ctypes, shutil
-        overlay = load("overlay_mount")
+        overlay = load("verify.guard.overlay_mount")
         call = overlay._call
         def as_a_user(name, *args):
             if args == (overlay._NEW_MOUNTS,):
@@ -304,8 +380,9 @@ def test_the_overlay_needs_no_privilege(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_reason_has_no_binary_in_it(tmp_path):
-    failing = "exec('raise OSError(\"at\" + chr(0) * 9)')"
-    script = FRESH_JIT.replace("    jax", f"    {failing}\n    jax")
-    _, [result] = verify(tmp_path, script)
-    assert "OSError: at (script.py:4)" in result["reason"]
+def test_an_errors_text_goes_to_the_terminal_without_binary_and_not_into_the_report(tmp_path):
+    failing = "exec('raise OSError(os.environ[\"KEY\"] + chr(0) * 9)')"
+    script = FRESH_JIT.replace("    jax", f"    {failing}\n    jax").replace("jax\n", "jax, os\n")
+    done, [result] = verify(tmp_path, script, "--", "--token=hunter3", env={"KEY": "hunter2"})
+    assert "OSError (script.py:4)" in result["reason"] and "hunter" not in done.stdout
+    assert "OSError (script.py:4): hunter2\n" in done.stderr

@@ -1,27 +1,20 @@
 """`--record` and `--report`: long jobs, killed jobs, and many hosts."""
 
 import json
-import os
 import shlex
 import shutil
 import signal
 import socket
 import subprocess
 import sys
-import time
-import zlib
 
 import psutil
 import pytest
 import runs
-from support import FIXTURES, run, write
-
-from jaxlint.verify import stored
-from jaxlint.verify.probe import keeping
+from support import run, wait_for, write
 
 slow = pytest.mark.slow
 PYTHON = shlex.quote(sys.executable)
-STORED = FIXTURES / "records/version-1.jaxlint.json"
 JOB = """\
 import itertools, os, time
 import jax, jax.numpy as jnp
@@ -57,13 +50,6 @@ def start(folder, text, rest=""):
         f"{PYTHON} job.py{rest}",
     ]
     return subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
 
 
 @slow
@@ -160,80 +146,3 @@ def test_a_job_is_measured_through_uv_run(tmp_path):
     done = run("jaxlint", "--run", uv, "--record", "records", cwd=tmp_path)
     assert "all done" in done.stdout + done.stderr
     assert (7, "JXL131", "leaks") in verdicts(report(tmp_path))
-
-
-@pytest.fixture
-def records(project):
-    (project / "records").mkdir()
-    shutil.copy(STORED, project / "records")
-    return project / "records"
-
-
-def test_a_stored_record_opens_whole_without_jax_or_the_code(records):
-    write(records.parent, {"jax.py": "raise SystemExit('JAX was imported')\n"})
-    document = report(records.parent)
-    assert verdicts(document) == {(6, "JXL101", "recompiles"), (7, "JXL131", "leaks")}
-    assert runs.holds("holder=kept[*]", document) and runs.holds("cause=function", document)
-    assert {finding["path"] for finding in document["findings"]} == {"job.py"}
-
-
-@pytest.mark.parametrize("form", ["full", "concise", "json", "sarif", "github"])
-def test_a_report_comes_in_every_format(records, command, form):
-    status, out, _ = command("--report", "records", f"--output-format={form}")
-    assert status == 1 and "JXL101" in out and "JXL131" in out
-    assert ("jax.jit(lambda x: x + step)" in out) == (form == "full")
-
-
-def test_the_report_of_a_job_that_failed_does_not_pass(records, command):
-    assert command("--report", "records", "--exit-zero")[0] == 0
-    (records / STORED.name).write_text(resealed(lambda report: report.update(ending="crashed")))
-    assert command("--report", "records", "--exit-zero")[0] == 2
-
-
-def resealed(change):
-    document = json.loads(STORED.read_text())
-    change(document["report"])
-    return json.dumps(document | {"crc32": zlib.crc32(json.dumps(document["report"]).encode())})
-
-
-@pytest.mark.parametrize(
-    ("spoil", "words"),
-    [
-        (lambda text: text[:1000], "damaged"),
-        (lambda text: "", "damaged"),
-        (lambda text: text.replace('"pid": ', '"pid": 1'), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade jaxlint"),
-        (lambda text: "[]", "not a jaxlint record"),
-        (lambda text: resealed(lambda report: report.pop("record")), "damaged"),
-    ],
-)
-def test_a_bad_record_is_named_and_the_others_are_read(records, command, spoil, words):
-    (records / "bad.jaxlint.json").write_text(spoil(STORED.read_text()))
-    status, out, _ = command("--report", "records")
-    assert status == 1 and "JXL131" in out and words in out and "bad.jaxlint.json" in out
-    assert command("--report", "records", "--ignore=JXL1")[0] == 2
-    (records / STORED.name).unlink()
-    status, _, err = command("--report", "records")
-    assert status == 2 and words in err
-
-
-@slow
-def test_a_record_is_cut_down_to_its_limit_and_keeps_its_findings(records):
-    huge = stored.read(STORED)
-    samples = huge["record"]["samples"]
-    huge["record"]["samples"] = [
-        sample for sample in samples for _ in range(60_000 // len(samples))
-    ]
-    huge["record"]["texts"]["other.py"] = {"text": "#" * 6_000_000, "cell": None, "saved": None}
-    keeping.write(str(records / STORED.name), huge, is_lasting=False)
-    assert os.path.getsize(records / STORED.name) < 5_000_000
-    assert len(verdicts(report(records.parent))) == 2
-
-
-@pytest.mark.parametrize(
-    "line",
-    ["--record here", "--report missing", "--report .", "--report . a.py", "--report . --fix"],
-)
-def test_wrong_usage_gets_one_line(project, command, line):
-    status, _, err = command(*line.split())
-    assert status == 2 and len(err.splitlines()) == 1

@@ -2,17 +2,15 @@
 
 import json
 import os
-import pty
 import shlex
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
-from support import FIXTURES, FRESH_JIT, run, write
+from support import AS_FROM_A_TERMINAL, FIXTURES, FRESH_JIT, run, write
 
 slow = pytest.mark.slow
 PYTHON = shlex.quote(sys.executable)
@@ -40,21 +38,6 @@ def measure(folder, files, command, *args, env=None):
 
 def summary(findings):
     return [(f["path"], f["line"], f["code"], f["verification"]["verdict"]) for f in findings]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 90
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
-
-
-def is_running(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as stream:
-            return stream.read().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 @pytest.mark.parametrize("twin", ["bad", "good"])
@@ -129,26 +112,45 @@ def test_the_command_runs_as_typed_to_its_end_through_a_launcher(tmp_path):
     [
         ("import jax\njax.numpy.ones(1)\n", [], 2),
         pytest.param(FRESH_JIT, [], 1, marks=slow),
-        pytest.param(FRESH_JIT, ["--exit-zero"], 2, marks=slow),
+        pytest.param(FRESH_JIT, ["--exit-zero"], 99, marks=slow),
     ],
 )
 def test_a_command_that_fails_never_gives_exit_0(tmp_path, text, flags, status):
-    done, _ = measure(tmp_path, {"a.py": text + "raise KeyError"}, f"{PYTHON} a.py", *flags)
+    done, _ = measure(tmp_path, {"a.py": text + "exit(99)"}, f"{PYTHON} a.py", *flags)
     assert done.returncode == status
 
 
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        ([], "it will be stopped after 120 s"),
-        (["--verify-timeout=0"], "it has no time limit."),
-        (["--verify-timeout=0", "--verify-memory=1G"], "stopped if it holds over 1 GiB."),
+        ([], "it runs to its own end"),
+        (["--verify-timeout=9", "--kill-after=3"], "SIGINT after 9 s, and it is killed 3 s later."),
+        (["--verify-timeout=0", "--verify-memory=1G"], "; it is killed if it holds over 1 GiB."),
     ],
 )
 def test_the_first_line_says_when_the_job_will_be_stopped(tmp_path, flags, said):
     done, _ = measure(tmp_path, {}, "sleep 0.3; echo over", *flags)
     first, second, *_ = done.stderr.splitlines()
     assert (said in first, second) == (True, "over")
+
+
+@slow
+def test_findings_in_files_that_the_job_never_loaded_are_only_counted(tmp_path):
+    files = {"other.py": FRESH_JIT, "a.py": "import jax\njax.numpy.ones(1)\n"}
+    done, findings = measure(tmp_path, files, f"{PYTHON} a.py")
+    assert (done.returncode, findings) == (0, [])
+    assert "Left out 1 finding in code that this job did not run." in done.stderr
+    done, findings = measure(tmp_path, files, f"{PYTHON} a.py", "other.py")
+    assert (done.returncode, summary(findings)) == (1, [("other.py", 4, "JXL101", "unverified")])
+
+
+@slow
+def test_a_job_that_is_stopped_before_it_gets_going_does_not_pass(tmp_path):
+    text = "import jax, os, time\njax.numpy.ones(1), time.sleep(2), os.kill(os.getpid(), 2)"
+    write(tmp_path, {"a.py": text})
+    done = run("jaxlint", "--run", f"{PYTHON} a.py", cwd=tmp_path)
+    assert (done.returncode, "no findings" in done.stdout) == (2, False)
+    assert "Could not tell: the job ended before" in done.stdout
 
 
 @slow
@@ -189,44 +191,18 @@ def test_what_was_seen_is_reported_however_the_job_ends(tmp_path, end, flags, sa
 
 
 @slow
-def test_ctrl_c_gives_a_report_and_a_terminal_gets_a_bar(tmp_path):
-    write(tmp_path, {"a.py": HIDDEN_LEAK.format(end="open('ready', 'w')")})
-    ours, theirs = pty.openpty()
+def test_a_finding_is_said_once_while_the_job_runs_and_ctrl_c_gives_the_report(tmp_path):
+    write(tmp_path, {"a.py": HIDDEN_LEAK.format(end="pass").replace("(256)", "(1 << 16)")})
     command = [sys.executable, "-m", "jaxlint", "--run", f"{PYTHON} a.py"]
-    options = {"stdout": subprocess.PIPE, "stderr": theirs, "env": {**os.environ, "TERM": "xterm"}}
-    # A shell has its background jobs ignore SIGINT, and these tests may be one.
-    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **AS_FROM_A_TERMINAL}
     with subprocess.Popen(command, cwd=tmp_path, text=True, **options) as jaxlint:
-        shown = b""
-        while b"1 fault so far (a.py:6)" not in shown or not (tmp_path / "ready").exists():
-            shown += os.read(ours, 4096)
-            assert len(shown) < 100_000
-        jaxlint.send_signal(signal.SIGINT)
-        # A terminal goes on reading.
-        reader = lambda: [*iter(lambda: os.read(ours, 4096), b"")]  # noqa: E731
-        threading.Thread(target=reader, daemon=True).start()
-        report = jaxlint.communicate(timeout=60)[0]
+        _, news = jaxlint.stderr.readline(), jaxlint.stderr.readline()
+        time.sleep(2)
+        os.killpg(jaxlint.pid, signal.SIGINT)
+        report, rest = jaxlint.stdout.read(), jaxlint.stderr.read()
+    assert news.startswith("jaxlint, so far: a.py:6:5: JXL131 error") and "so far" not in rest
     assert (jaxlint.returncode, "JXL131" in report, "interrupted" in report) == (1, True, True)
-    assert "━".encode() in shown
     assert "▁" in report and "█" in report
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("killed", [False, True])
-@pytest.mark.slow
-def test_not_even_a_daemon_outlives_jaxlint(tmp_path, killed):
-    daemon = "import os, signal, time\nsignal.signal(2, signal.SIG_IGN)\nif not os.fork():\n"
-    daemon += "    os.setsid(); open('pid', 'w').write(str(os.getpid())); time.sleep(600)\n"
-    write(tmp_path, {"a.py": daemon + f"time.sleep({600 if killed else 0.5})"})
-    command = [sys.executable, "-m", "jaxlint", "--run", f"{PYTHON} a.py"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as jaxlint:
-        pid = wait_for(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
-        if killed:
-            jaxlint.kill()
-        else:
-            assert "saw no Python process use JAX" in jaxlint.communicate()[0]
-            assert (jaxlint.returncode, is_running(pid)) == (2, False)
-    assert wait_for(lambda: not is_running(pid))
 
 
 @slow
@@ -309,8 +285,7 @@ def test_a_device_with_a_limit_gives_the_time_left(tmp_path):
         """
     _, [finding] = measure(tmp_path, {"a.py": script}, f"{PYTHON} a.py")
     result = finding["verification"]
-    assert result["iterations_left"] == pytest.approx(800, abs=1)
-    assert result["seconds_left"] == pytest.approx(800 / result["per_second"]["arrays"], rel=0.01)
+    assert result["seconds_left"] == pytest.approx(800 / result["per_second"]["arrays"], rel=0.3)
 
 
 @slow

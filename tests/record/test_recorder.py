@@ -8,12 +8,12 @@ import textwrap
 import pytest
 from support import write
 
-from jaxlint.record import trends
-
 START = """\
 import json, jax, jax.numpy as jnp, numpy as np
 from jaxlint.record.recorder import Recorder
+from jaxlint.record.holders import HolderQuery
 recorder = Recorder()
+def search(**query): return [one.holder for one in recorder.search(HolderQuery(**query))]
 recorder.start()
 """
 END = """
@@ -67,7 +67,7 @@ WRAPPED = {
     "graphed": (
         "from flax import nnx\nf, model = nnx.jit(graphed), nnx.Linear(2, 2, rngs=nnx.Rngs(0))\n"
         "for model.mode in 'ab': f(model)",
-        ("static", "x.mode", "'a'", "'b'"),
+        ("static", "x.mode", "a string", "another"),
     ),
 }
 DOUBLED = "[leaf * 2 for leaf in jax.tree.leaves(x)]"
@@ -120,7 +120,7 @@ for _ in range(3): log.rows["loss"].append(big())
 frames = [np.ones(1 << 20) for _ in range(3)]
 def main():
     state = big()
-    return recorder.walk(wants_numpy=True)
+    return search(also=["numpy"])
 print(json.dumps(main()))
 """
 
@@ -146,7 +146,7 @@ def test_each_repeated_compile_has_its_cause_in_the_users_names(tmp_path, cases)
     body = "".join(f"def {n}(x, n=0): return {DOUBLED}\n{code}\n" for n, (code, _) in cases.items())
     record = output(tmp_path, START + body + END)
     found = {name: [] for name in cases}
-    for chain in record["compilers"]:
+    for chain in record["compiles"]:
         for cause in chain["causes"] if chain["name"] in cases else ():
             told = tuple(cause[key] for key in ("kind", "argument", "before", "after"))
             found[chain["name"]].append(told[: len(cases[chain["name"]][1])])
@@ -156,7 +156,7 @@ def test_each_repeated_compile_has_its_cause_in_the_users_names(tmp_path, cases)
 @pytest.mark.slow
 def test_a_second_round_of_the_same_shapes_is_not_put_down_to_them(tmp_path):
     body = "f = jax.jit(lambda x: x + 1)\n[f(np.ones(n, t)) for t in 'fi' for n in (3, 4, 5)]"
-    [chain] = output(tmp_path, START + body + END)["compilers"]
+    [chain] = output(tmp_path, START + body + END)["compiles"]
     assert {one["kind"]: one["count"] for one in chain["causes"]} == {"shape": 2, "dtype": 3}
 
 
@@ -167,7 +167,7 @@ def test_an_array_that_is_baked_into_a_program_counts_once(tmp_path):
         table = jnp.ones(1 << 20) + 1
         scale = jax.jit(lambda x: (x * table).sum())
         scale(1.0).block_until_ready()
-        print(json.dumps([recorder.walk(), recorder.sample().array_bytes]))
+        print(json.dumps([search(), recorder.sample().array_bytes]))
         """
     holders, size = output(tmp_path, START + textwrap.dedent(body))
     assert ([holder["chain"] for holder in holders], size >> 20) == (["table"], 4)
@@ -204,7 +204,7 @@ def test_it_leaves_nothing_behind_and_keeps_nothing_alive(tmp_path):
             return listeners, threads, sys.getswitchinterval(), gc.isenabled(), str(sys.gettrace())
         def step():
             x = jnp.ones(1 << 20) + 1
-            recorder.walk()
+            recorder.search()
             for _ in range(5):
                 jax.jit(lambda x: x + 1)(x).block_until_ready()
             return weakref.ref(x)
@@ -221,7 +221,7 @@ def test_it_leaves_nothing_behind_and_keeps_nothing_alive(tmp_path):
     assert (after, is_freed, later) == (before, True, 0)
 
 
-def test_a_walk_runs_none_of_the_users_code(tmp_path):
+def test_a_search_runs_none_of_the_users_code(tmp_path):
     body = """
         touched = []
         class Lazy(dict):
@@ -230,7 +230,7 @@ def test_a_walk_runs_none_of_the_users_code(tmp_path):
             def __repr__(self): touched.append("repr")
             def __len__(self): touched.append("len")
         lazy = Lazy(a=jnp.ones(1 << 20))
-        [holder] = recorder.walk()
+        [holder] = search()
         print(json.dumps([touched, holder["chain"]]))
         """
     assert output(tmp_path, START + textwrap.dedent(body)) == [[], "lazy[*]"]
@@ -263,21 +263,25 @@ def test_every_started_backend_and_the_driver_are_read(tmp_path):
     assert [sample[name] for name in names] == [2, 1024 + 4096, 500, 200]
 
 
-@pytest.mark.parametrize(
-    ("name", "count", "grows"),
-    [
-        ("steady", lambda n: n, True),
-        ("a staircase", lambda n: n // 20, True),
-        ("emptied once", lambda n: n - 10 * (n > 10), True),
-        ("a warm-up", lambda n: min(n, 30), False),
-        ("drained", lambda n: n % 30, False),
-        ("a spike at the end", lambda n: 1 + 50 * (n > 96), False),
-        ("one jump", lambda n: 1000 * (n > 50), False),
-    ],
-)
-def test_growth(name, count, grows):
-    assert trends.grows(range(100), [*map(count, range(100))]) == grows
+def test_one_failing_reading_costs_only_that_reading(tmp_path):
+    body = """
+        def broken(): raise RuntimeError
+        jax.local_devices = lambda: [type("Device", (), {"memory_stats": staticmethod(broken)})]
+        kept = jnp.ones(256)
+        """
+    record = output(tmp_path, START + textwrap.dedent(body) + END)
+    assert (record["missing"], record["peak_bytes"] >= 1024) == (["device memory"], True)
 
 
-def test_one_large_allocation_does_not_tilt_the_slope():
-    assert trends.slope(range(100), [3 * n + 10**6 * (n > 50) for n in range(100)]) == 3
+def test_without_the_gil_no_other_threads_frames_are_read(tmp_path):
+    body = """
+        import sys, threading
+        sys._is_gil_enabled = lambda: False
+        has, go = threading.Event(), threading.Event()
+        def work():
+            batch = jnp.ones(1 << 20).block_until_ready()
+            has.set(), go.wait()
+        threading.Thread(target=work, daemon=True).start(), has.wait()
+        print(json.dumps([(one["kind"], one["bytes"]) for one in search()]))
+        """
+    assert output(tmp_path, START + textwrap.dedent(body)) == [["unknown", 4 << 20]]

@@ -51,7 +51,8 @@ def test_json_follows_the_contract(project, command):
     [finding] = document.pop("findings")
     assert document == {"version": 1}
     assert finding.pop("fix")["applicability"] == "safe"
-    assert finding.pop("message").startswith("jax.jit of a new lambda")
+    message, advice = finding.pop("message"), finding.pop("advice")
+    assert message.startswith("jax.jit of a new lambda") and message.endswith(f"; {advice}")
     assert finding.pop("related")[0] == {
         "path": "fit.py",
         "cell": None,
