@@ -35,9 +35,9 @@ def checkout(clones: Path, repo: str, commit: str) -> Iterator[Path]:
         yield folder
 
 
-def jaxlint(folder: Path, *flags: str) -> dict[str, Any]:
+def jaxlint(folder: Path, *flags: str, env: dict[str, str] | None = None) -> dict[str, Any]:
     command = [sys.executable, "-P", "-m", "jaxlint", "--output-format=json", *flags]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode > 1:
         sys.exit(f"jaxlint failed on {folder.name}:\n{done.stderr}")
     return json.loads(done.stdout)

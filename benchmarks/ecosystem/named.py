@@ -20,64 +20,90 @@ Finding = dict[str, Any]
 _QUIET_FILES = 2
 
 
+class Edition:
+    """One version of jaxlint in one project, with a cache that `jaxlint .` has filled."""
+
+    def __init__(self, source: Path | None, folder: Path, cache: Path) -> None:
+        self._folder, self._env = folder, os.environ | {"JAXLINT_CACHE_DIR": str(cache)}
+        if source:
+            self._env["PYTHONPATH"] = str(source.resolve())
+        self.whole, self.cold = self._timed(".")
+        self.times: list[float] = []
+        self.totals = Counter[str]()
+
+    def name(self, path: str) -> list[tuple[str, Finding]]:
+        """Lint one file, and return how its findings differ from those of the whole."""
+        alone, seconds = self._timed(path)
+        due = [finding for finding in self.whole if path in _files(finding)]
+        lesser = [f for f in alone if {**f, "related": f["related"][:-1]} in self.whole]
+        missed = [finding for finding in due if finding not in alone]
+        added = [finding for finding in alone if finding not in due + lesser]
+        self.times.append(seconds)
+        self.totals.update(
+            files=1, due=len(due), missed=len(missed), added=len(added), lesser=len(lesser)
+        )
+        return [("-", one) for one in missed] + [("+", one) for one in added]
+
+    def _timed(self, path: str) -> tuple[list[Finding], float]:
+        """The findings, and the CPU time that they took."""
+
+        def spent() -> float:
+            usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+            return usage.ru_utime + usage.ru_stime
+
+        start = spent()
+        return jaxlint(self._folder, "--", path, env=self._env)["findings"], spent() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path, help="a folder with clones of pinned projects")
     parser.add_argument("--most", type=int, help="of each project's files that have findings")
-    options, totals = parser.parse_args(), Counter[str]()
-    print("| Project | Python | Files named | `jaxlint .`, cold | One file, median | Ratio |")
-    print("|---|---|---|---|---|---|")
+    parser.add_argument("--against", type=Path, help="a checkout of jaxlint to time in turns")
+    options = parser.parse_args()
+    if options.against and not (options.against / "jaxlint" / "__main__.py").is_file():
+        parser.error(f"{options.against} is not a checkout of jaxlint")
+    sources = [None, options.against] if options.against else [None]
+    titles = ["Project", "Python", "Files named", "`jaxlint .`, cold", "One file, median", "Ratio"]
+    titles += ["One file, other checkout", "Ratio"] if options.against else []
+    print(f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
+    totals = [Counter[str]() for _ in sources]
     for pin in read_table("pins.tsv"):
         if (options.clones / pin["repo"].partition("/")[2]).is_dir():
-            with tempfile.TemporaryDirectory() as cache:
-                os.environ["JAXLINT_CACHE_DIR"] = cache
-                totals += _compare(options.clones, pin, options.most)
-    print(
-        f"In {totals['projects']} projects, {totals['files']} files have {totals['due']} findings. "
-        f"Naming each alone misses or alters {totals['missed']}, and adds {totals['added']}. "
-        f"It also shows {totals['lesser']} for a loop that is not their costliest."
-    )
-    sys.exit(bool(totals["missed"] or totals["added"]))
+            editions = _compare(options.clones, pin, options.most, sources)
+            for total, edition in zip(totals, editions, strict=True):
+                total.update(edition.totals, projects=1)
+    for source, total in zip(sources, totals, strict=True):
+        print(
+            f"{source or 'This checkout'}: in {total['projects']} projects, {total['files']} files "
+            f"have {total['due']} findings. Naming each alone misses or alters {total['missed']}, "
+            f"and adds {total['added']}. "
+            f"It also shows {total['lesser']} for a loop that is not their costliest."
+        )
+    sys.exit(bool(totals[0]["missed"] or totals[0]["added"]))
 
 
-def _compare(clones: Path, pin: Row, most: int | None) -> Counter[str]:
-    totals, times = Counter(projects=1), []
-    with checkout(clones, pin["repo"], pin["commit"]) as folder:
-        whole, cold = _timed(folder, ".")
+def _compare(clones: Path, pin: Row, most: int | None, sources: list[Path | None]) -> list[Edition]:
+    with (
+        checkout(clones, pin["repo"], pin["commit"]) as folder,
+        tempfile.TemporaryDirectory() as caches,
+    ):
+        ours, *others = (Edition(s, folder, Path(caches, str(n))) for n, s in enumerate(sources))
         files = {str(p.relative_to(folder)): p.read_bytes() for p in sorted(folder.rglob("*.py"))}
-        touched = sorted({path for finding in whole for path in _files(finding)})
+        touched = sorted({path for finding in ours.whole for path in _files(finding)})
         quiet = [p for p, text in files.items() if b"import jax" in text and p not in touched]
         for path in _spread(touched, most or len(touched)) + _spread(quiet, _QUIET_FILES):
-            alone, seconds = _timed(folder, path)
-            due = [finding for finding in whole if path in _files(finding)]
-            lesser = [f for f in alone if {**f, "related": f["related"][:-1]} in whole]
-            missed = [finding for finding in due if finding not in alone]
-            added = [finding for finding in alone if finding not in due + lesser]
-            for sign, some in (("-", missed), ("+", added)):
-                for one in some:
-                    print(sign, pin["repo"], path, one["path"], one["line"], one["code"])
-            totals.update(
-                files=1, due=len(due), missed=len(missed), added=len(added), lesser=len(lesser)
-            )
-            times.append(seconds)
-    size, named = sum(map(len, files.values())) / 1e6, statistics.median(times or [0])
-    print(
-        f"| {pin['repo']} | {size:.1f} MB | {len(times)} | {cold:.1f} s | {named:.1f} s "
-        f"| {named / cold:.2f} |",
-        flush=True,
-    )
-    return totals
-
-
-def _timed(folder: Path, path: str) -> tuple[list[Finding], float]:
-    """The findings, and the CPU time that they took."""
-
-    def spent() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    start = spent()
-    return jaxlint(folder, "--", path)["findings"], spent() - start
+            for sign, one in ours.name(path):
+                print(sign, pin["repo"], path, one["path"], one["line"], one["code"])
+            for other in others:
+                other.name(path)
+    size, named = sum(map(len, files.values())) / 1e6, statistics.median(ours.times or [0])
+    cells = [pin["repo"], f"{size:.1f} MB", str(len(ours.times)), f"{ours.cold:.1f} s"]
+    cells += [f"{named:.1f} s", f"{named / ours.cold:.2f}"]
+    for theirs in (statistics.median(other.times or [1]) for other in others):
+        cells += [f"{theirs:.1f} s", f"{named / theirs:.2f}"]
+    print(f"| {' | '.join(cells)} |", flush=True)
+    return [ours, *others]
 
 
 def _files(finding: Finding) -> set[str]:
