@@ -195,6 +195,20 @@ def test_a_part_is_linked_however_its_import_is_written(project, in_parts, agree
     assert len(agreed(files)) == 1
 
 
+def test_a_part_is_linked_if_it_loads_a_file_by_its_path(project, in_parts, agreed):
+    files = {
+        "ops.py": HELPER,
+        "base.py": "import ops, ml_collections\ndef get_config():\n"
+        "    config = ml_collections.ConfigDict()\n    config.steps = 500\n"
+        "    config.step = ops.smooth\n    return config\n",
+        "use.py": "import jax\nfrom ml_collections import config_flags\n"
+        "CONFIG = config_flags.DEFINE_config_file('config', 'base.py')"
+        + LOOP.format("CONFIG.value.step"),
+    }
+    write(project, files)
+    assert len(agreed(files)) == 1
+
+
 def test_only_the_parts_that_can_decide_a_finding_are_linked(
     project, in_parts, reported, monkeypatch
 ):

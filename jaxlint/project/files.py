@@ -20,6 +20,8 @@ from jaxlint.project.source import Source
 
 _DOTTED_WITHOUT_ALIAS = re.compile(r"(?<![\w.])\w++\.[\w.]++(?!\s+as\b)")
 """`import a.b` binds `a`, and so gives access to all that `a` holds."""
+_LOADS_BY_PATH = "DEFINE_config_file"
+"""The one call whose model runs a file that no import names."""
 _DEEPEST_PACKAGE = 30
 _LARGEST_SETTINGS = 100_000
 _NEVER_READ = frozenset({"jax", "jaxlib", "numpy"})
@@ -140,13 +142,16 @@ class Project:
     def dependents(self, paths: Iterable[str], among: Iterable[str]) -> set[str]:
         """`paths`, and those `among` the others from which the linker could load one of them.
 
-        It loads only what an import leads to, and what lies in the folder of that.
+        It loads only what an import leads to, and what lies in the folder of that. A file that
+        loads another by its path may load any.
         """
         importers: dict[str, list[str]] = {}
+        found = set(paths)
         for path in self.imported_beside(among):
             for location in self._locations_imported_by(path):
                 importers.setdefault(location, []).append(path)
-        found = set(paths)
+            if _LOADS_BY_PATH in self.text(path):
+                found.add(path)
         stack = [path.removesuffix(".py") for path in found]
         while stack:
             location = stack.pop()
