@@ -141,6 +141,25 @@ def test_a_loop_in_an_outer_project_counts_for_an_inner_one(tmp_path, monkeypatc
     assert len(agreed(files)) == 1
 
 
+def test_two_projects_loops_for_one_site_keep_their_order(project, agreed):
+    files = {
+        "libs/core/core/__init__.py": HELPER + LOOP.format("smooth"),
+        "app.py": "import core" + LOOP.format("core.smooth"),
+    }
+    write(project, {**files, "libs/core/pyproject.toml": ""})
+    assert len(agreed(files)) == 2
+
+
+def test_a_subpackage_with_its_own_pyproject_is_no_project_apart(project, agreed):
+    files = {
+        "top/a/__init__.py": HELPER,
+        "top/b/__init__.py": "from top import a" + LOOP.format("a.smooth"),
+    }
+    markers = ("top/__init__.py", "top/a/pyproject.toml", "top/b/pyproject.toml")
+    write(project, files | dict.fromkeys(markers, ""))
+    assert len(agreed(files)) == 1
+
+
 def test_with_no_marker_the_working_directory_is_the_project(tmp_path, monkeypatch, agreed):
     files = {"lib/ops.py": HELPER, "run/use.py": "from lib import ops" + LOOP.format("ops.smooth")}
     write(tmp_path, files)

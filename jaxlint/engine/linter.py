@@ -44,9 +44,14 @@ def lint_files(
 
 def tidied(result: Result) -> Result:
     """In order, and without what two projects or parts have both found."""
-    result.findings = sorted(dict.fromkeys(result.findings), key=order)
+    result.findings = sorted(dict.fromkeys(result.findings), key=_by_site_and_loop)
     result.notes = sorted(set(result.notes))
     return result
+
+
+def _by_site_and_loop(finding: Finding) -> tuple[object, ...]:
+    """An inner project and an outer one may each have a loop for the same site."""
+    return *order(finding), [(loop.path, loop.line) for loop in finding.related[:1]]
 
 
 def leave_out_the_slight(result: Result, configuration: Configuration) -> Result:

@@ -22,7 +22,14 @@ Excluded = Callable[[str, bool], bool]
 def marked_roots(folder: str) -> list[str]:
     """The projects that a folder lies in, nearest first. What is installed lies in none."""
     outwards = takewhile(lambda p: p.name not in _INSTALLED, (Path(folder), *Path(folder).parents))
-    return list(filter(is_root, map(str, outwards)))
+    roots = list(filter(is_root, map(str, outwards)))
+    return [root for root in roots[:-1] if not _is_subpackage(root)] + roots[-1:]
+
+
+def _is_subpackage(folder: str) -> bool:
+    """It can import the package around it, so a pyproject.toml does not set it apart."""
+    inits = (os.path.join(one, "__init__.py") for one in (folder, os.path.dirname(folder)))
+    return all(map(os.path.isfile, inits)) and not is_repository(folder)
 
 
 def is_root(folder: str) -> bool:
