@@ -132,11 +132,7 @@ def main() -> None:
         row("warm", bench.seconds(*_JAXLINT, repeats=5), bench.pyflakes(), "pyflakes", 0.1)
         for name, run, target in (
             ("`jaxlint`", partial(bench.seconds, *_JAXLINT), 0.5),
-            (
-                "`flake8 --jaxlint-project`",
-                lambda f: bench.flake8(f, True, "--jaxlint-project"),
-                0.4,
-            ),
+            ("`flake8`", lambda file: bench.flake8(file, True), 0.4),
         ):
             edits, pyflakes = _edited(bench, run), bench.pyflakes()
             title = f"{name} on one edited file, median of {len(edits)}"
@@ -173,10 +169,14 @@ def _plugin(bench: Bench) -> None:
     with_jax = [path for path, text in texts.items() if "import jax" in text]
     plain = Path(shutil.copy(textwrap.__file__, bench.folder.parent / "plain.py"))
     typical = min(with_jax, key=lambda path: abs(texts[path].count("\n") - 500))
-    for name, file, target in (("500 lines of JAX", typical, 3.5), ("no JAX", plain, 1.15)):
+    # With its project, a file that has not changed would only be looked up in the cache.
+    for title, file, flags, target in (
+        ("`flake8 --no-jaxlint-project`, 500 lines of JAX", typical, ["--no-jaxlint-project"], 3.5),
+        ("`flake8`, no JAX in the project", plain, [], 1.15),
+    ):
         run = partial(bench.flake8, str(file))
-        ours, theirs = in_turns(partial(run, True), partial(run, False), repeats=9)
-        row(f"flake8 with the plugin, {name}", ours, theirs, "flake8 alone", target)
+        ours, theirs = in_turns(partial(run, True, *flags), partial(run, False), repeats=9)
+        row(title, ours, theirs, "flake8 alone", target)
 
 
 if __name__ == "__main__":
