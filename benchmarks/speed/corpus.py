@@ -117,6 +117,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--no-tenfold", action="store_true", help="leave out the slowest row")
+    parser.add_argument("--only-edits", action="store_true", help="only the rows for one file")
+    parser.add_argument(
+        "--served", type=int, default=editing.FILES, help="how many files to edit in the server"
+    )
     options = parser.parse_args()
     # As pip does for the other tools. An editable install may have no bytecode.
     compileall.compile_dir(Path(jaxlint.__file__).parent, quiet=1)
@@ -125,23 +129,16 @@ def main() -> None:
         bench = Bench(Path(scratch, "corpus"))
         lay_out(options.folder, bench.folder)
         print("| Run | jaxlint | Against | Ratio | Target |\n|---|---|---|---|---|")
+        if options.only_edits:
+            bench.cold(2)
+            _edits(bench, options.served)
+            return
         alone, parse = in_turns(lambda: bench.cold(1), lambda: bench.seconds("-c", _PARSE))
         row("cold, one core", alone, parse, "a bare libcst parse", 2)
         cold, flake8 = in_turns(lambda: bench.cold(2), lambda: bench.flake8(".", False))
         row("cold, two cores", cold, flake8, "flake8 on two cores", 0.8)
         row("warm", bench.seconds(*_JAXLINT, repeats=5), bench.pyflakes(), "pyflakes", 0.1)
-        for name, run, target in (
-            ("`jaxlint`", partial(bench.seconds, *_JAXLINT), 0.5),
-            ("`flake8`", lambda file: bench.flake8(file, True), 0.4),
-        ):
-            edits, pyflakes = _edited(bench, run), bench.pyflakes()
-            title = f"{name} on one edited file, median of {len(edits)}"
-            row(title, statistics.median(edits), pyflakes, "pyflakes", target)
-            row("the slowest of those", max(edits), pyflakes, "pyflakes", None)
-        rows, pyflakes = editing.times(bench.folder, bench.time_pyflakes), bench.pyflakes()
-        for title, seconds, target in rows:
-            row(title, seconds, pyflakes, "pyflakes", target)
-        _plugin(bench)
+        _edits(bench, options.served)
         early, late = (size / 2**20 for size in editing.memory(bench.folder))
         print(f"The server holds {early:.0f} MiB after 100 edits, and {late:.0f} MiB after 1,000.")
         if not options.no_tenfold:
@@ -149,6 +146,23 @@ def main() -> None:
                 lay_out(options.folder, bench.folder, str(number))
             row("ten times the corpus, cold", bench.cold(2), cold, "the corpus once", 12)
             print(f"Its largest process took {bench.peak / 2**30:.2f} GiB.")
+
+
+def _edits(bench: Bench, served: int) -> None:
+    """The rows for one file. The cache has to be full."""
+    for name, run, target in (
+        ("`jaxlint`", partial(bench.seconds, *_JAXLINT), 0.5),
+        ("`flake8`", lambda file: bench.flake8(file, True), 0.4),
+    ):
+        edits, pyflakes = _edited(bench, run), bench.pyflakes()
+        title = f"{name} on one edited file, median of {len(edits)}"
+        row(title, statistics.median(edits), pyflakes, "pyflakes", target)
+        row("the slowest of those", max(edits), pyflakes, "pyflakes", None)
+    rows = editing.times(bench.folder, bench.time_pyflakes, served)
+    pyflakes = bench.pyflakes()
+    for title, seconds, target in rows:
+        row(title, seconds, pyflakes, "pyflakes", target)
+    _plugin(bench)
 
 
 def _edited(bench: Bench, run: Callable[[str], float]) -> list[float]:

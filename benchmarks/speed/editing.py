@@ -16,20 +16,20 @@ from jaxlint.project.files import Project
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from editor import Editor, started
 
-_FILES = 41
+FILES = 41
 _REPEATS = 3
 _BETWEEN_KEYS = 0.1
 _HARMLESS = "\n\ndef added(xs):\n  for x in xs:\n    print(x, {})\n"
 _FAULT = "\n\ndef added(x):\n  import jax\n  for _ in range(99):\n    jax.jit(lambda: x)()\n"
 
 
-def _names(folder: Path) -> tuple[list[str], list[str]]:
+def _names(folder: Path, count: int = FILES) -> tuple[list[str], list[str]]:
     """Files at even steps through the corpus, and the ten that are imported most."""
     files = sorted(map(str, folder.rglob("*.py")))
     project = Project(str(folder), Disk(), files=files)
     imported = Counter(other for file in files for other in sorted(project.imported_by(file)))
-    step = len(files) / _FILES
-    spread = [files[int((number + 0.5) * step)] for number in range(_FILES)]
+    step = len(files) / count
+    spread = [files[int((number + 0.5) * step)] for number in range(count)]
     return spread, [file for file, _ in imported.most_common(10)]
 
 
@@ -61,7 +61,9 @@ async def _of_file(editor: Editor, name: str) -> tuple[float, float]:
     return statistics.median(settled), shown
 
 
-def times(folder: Path, between: Callable[[], object]) -> list[tuple[str, float, float | None]]:
+def times(
+    folder: Path, between: Callable[[], object], count: int
+) -> list[tuple[str, float, float | None]]:
     """Each row's title, seconds and target. `between` is called after every few files."""
 
     async def of_files(editor: Editor, names: list[str]) -> list[tuple[float, float]]:
@@ -74,12 +76,12 @@ def times(folder: Path, between: Callable[[], object]) -> list[tuple[str, float,
 
     async def measure() -> list[list[tuple[float, float]]]:
         async with started(folder) as editor:
-            return [await of_files(editor, some) for some in _names(folder)]
+            return [await of_files(editor, some) for some in _names(folder, count)]
 
     spread, imported = (list(zip(*some, strict=True)) for some in asyncio.run(measure()))
     return [
         (
-            f"server, median of {_FILES} files: a new fault shows",
+            f"server, median of {count} files: a new fault shows",
             statistics.median(spread[1]),
             0.05,
         ),
