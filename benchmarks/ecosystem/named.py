@@ -35,9 +35,10 @@ class Edition:
         """Lint one file, and return how its findings differ from those of the whole."""
         alone, seconds = self._timed(path)
         due = [finding for finding in self.whole if path in _files(finding)]
-        lesser = [f for f in alone if {**f, "related": f["related"][:-1]} in self.whole]
         missed = [finding for finding in due if finding not in alone]
-        added = [finding for finding in alone if finding not in due + lesser]
+        more = [finding for finding in alone if finding not in due]
+        lesser = [f for f in more if {**f, "related": f["related"][:-1]} in self.whole]
+        added = [finding for finding in more if finding not in lesser]
         self.times.append(seconds)
         self.totals.update(
             files=1, due=len(due), missed=len(missed), added=len(added), lesser=len(lesser)
