@@ -186,7 +186,7 @@ def _plugin(bench: Bench) -> None:
     # With its project, a file that has not changed would only be looked up in the cache.
     for title, file, flags, target in (
         ("`flake8 --no-jaxlint-project`, 500 lines of JAX", typical, ["--no-jaxlint-project"], 3.5),
-        ("`flake8`, no JAX in the project", plain, [], 1.15),
+        ("`flake8`, one file and no JAX", plain, [], 1.15),
     ):
         run = partial(bench.flake8, str(file))
         ours, theirs = in_turns(partial(run, True, *flags), partial(run, False), repeats=9)
