@@ -141,6 +141,25 @@ def test_a_loop_in_an_outer_project_counts_for_an_inner_one(tmp_path, monkeypatc
     assert len(agreed(files)) == 1
 
 
+def test_two_projects_loops_for_one_site_keep_their_order(project, agreed):
+    files = {
+        "libs/core/core/__init__.py": HELPER + LOOP.format("smooth"),
+        "app.py": "import core" + LOOP.format("core.smooth"),
+    }
+    write(project, {**files, "libs/core/pyproject.toml": ""})
+    assert len(agreed(files)) == 2
+
+
+def test_a_subpackage_with_its_own_pyproject_is_no_project_apart(project, agreed):
+    files = {
+        "top/a/__init__.py": HELPER,
+        "top/b/__init__.py": "from top import a" + LOOP.format("a.smooth"),
+    }
+    markers = ("top/__init__.py", "top/a/pyproject.toml", "top/b/pyproject.toml")
+    write(project, files | dict.fromkeys(markers, ""))
+    assert len(agreed(files)) == 1
+
+
 def test_with_no_marker_the_working_directory_is_the_project(tmp_path, monkeypatch, agreed):
     files = {"lib/ops.py": HELPER, "run/use.py": "from lib import ops" + LOOP.format("ops.smooth")}
     write(tmp_path, files)
@@ -191,6 +210,20 @@ def in_parts(monkeypatch):
 )
 def test_a_part_is_linked_however_its_import_is_written(project, in_parts, agreed, lines):
     files = {"lib/ops.py": HELPER, "use.py": f"import jax\n{lines}{LOOP.format('smooth')}"}
+    write(project, files)
+    assert len(agreed(files)) == 1
+
+
+def test_a_part_is_linked_if_it_loads_a_file_by_its_path(project, in_parts, agreed):
+    files = {
+        "ops.py": HELPER,
+        "base.py": "import ops, ml_collections\ndef get_config():\n"
+        "    config = ml_collections.ConfigDict()\n    config.steps = 500\n"
+        "    config.step = ops.smooth\n    return config\n",
+        "use.py": "import jax\nfrom ml_collections import config_flags\n"
+        "CONFIG = config_flags.DEFINE_config_file('config', 'base.py')"
+        + LOOP.format("CONFIG.value.step"),
+    }
     write(project, files)
     assert len(agreed(files)) == 1
 
