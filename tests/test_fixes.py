@@ -83,6 +83,50 @@ CASES = {
             x = jax.jit(model.apply)(x)
         """,
     ),
+    "a tuple of arrays, through a helper": (
+        "safe",
+        """\
+        def start(v):
+            return v, jnp.zeros(3)
+        x = start(x)
+        for i in range(PASSES):
+            x = jax.jit(lambda s, c: (s[0] + s[1], s[1] * c + 1))(x, np.ones(3))
+        """,
+    ),
+    "a dict that is written in the call": (
+        "safe",
+        LOOP + "    y = jax.jit(lambda d: {'b': d['a'] * 2})({'a': x + i})\nx = y",
+    ),
+    "a dict that anything can be put into": (
+        "unsafe",
+        "x = {'w': x}\n" + LOOP + "    x = jax.jit(lambda p: jax.tree.map(jnp.sin, p))(x)",
+    ),
+    "the leaves of a record": (
+        "unsafe",
+        """\
+        import flax.struct
+        @flax.struct.dataclass
+        class State:
+            w: jax.Array
+            log: list = flax.struct.field(pytree_node=False)
+        x = State(x, [])
+        for i in range(PASSES):
+            x = jax.jit(lambda s: s.replace(w=s.w * 2))(x)
+        """,
+    ),
+    "a Partial of a function that cannot change": (
+        "unsafe",
+        "def loss(v):\n    return (v**2).sum()\np = jax.tree_util.Partial(loss)\n"
+        + (LOOP + "    y = jax.jit(lambda v, f: jax.grad(f)(v))(x * i, p)\nx = y"),
+    ),
+    "a function that a caller out of sight gives": (
+        None,
+        "def fit(v, f):\n    " + LOOP + "        v = jax.jit(lambda u, g: g(u))(v, f)",
+    ),
+    "a wrapper that is handed on": (
+        "unsafe",
+        "def run(f):\n    return f(x)\n" + LOOP + "    x = run(jax.jit(lambda v: v * 2))",
+    ),
     "the counter": ("unsafe", LOOP + "    x = jax.jit(lambda v: v + 1 / (i + 1))(x)"),
     "a default": ("unsafe", LOOP + "    x = jax.jit(lambda v, i=i: v * i + 1)(x)"),
     "no parameter": ("unsafe", LOOP + "    x = jax.jit(lambda: x * 2)()"),

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import json
 import re
 import runpy
@@ -12,10 +13,12 @@ from pathlib import Path
 
 import jax
 import pytest
+from generated import CARRIERS, HARMLESS, ROUTES, TAKERS, carrying
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import FIXTURES, verify, write
 
+import jaxlint
 from jaxlint import cli
 
 HEAD = """\
@@ -124,6 +127,9 @@ SITES = [
 ]
 CONDITIONS = ["{}", "if step != 1:\n{}", "with contextlib.suppress(KeyError):\n{}"]
 TIMES = ["{}", "if step == 2:\n{}"]
+# The programs in fixtures/fixes for which no fix is right.
+REFUSED = ("hasattr_guard", "mutable_default", "optional_none", "side_effect")
+REFUSED += ("partial_argument", "static_field")
 
 
 def under(header, block):
@@ -149,6 +155,12 @@ def programs(draw):
     if draw(st.booleans()):
         loop = under("def main():\n{}\nmain()", loop)
     return "\n".join([HEAD, "PASSES = 4", state, helper, changer, loop, ""])
+
+
+@st.composite
+def carrying_programs(draw):
+    choices = (draw(st.sampled_from(list(table))) for table in (CARRIERS, ROUTES, TAKERS))
+    return carrying(*choices, changes=draw(st.booleans()))
 
 
 def printed(script):
@@ -180,7 +192,7 @@ def fixed_versions(files, script):
                 yield before, after, "".join(new.values())
 
 
-def check_generated(examples):
+def check_generated(strategy, examples):
     fixed = []
 
     @settings(
@@ -190,7 +202,7 @@ def check_generated(examples):
         database=None,
         suppress_health_check=[HealthCheck.too_slow],
     )
-    @given(programs())
+    @given(strategy)
     def check(text):
         for before, after, new in fixed_versions({"main.py": text, "lib.py": LIB}, "main.py"):
             fixed.append(text)
@@ -201,13 +213,71 @@ def check_generated(examples):
     assert len(fixed) > examples / 10
 
 
-def test_generated_programs_print_the_same():
-    check_generated(40)
+@pytest.mark.parametrize("strategy", [programs, carrying_programs])
+def test_generated_programs_print_the_same(strategy):
+    check_generated(strategy(), 40)
 
 
 @pytest.mark.slow
-def test_many_generated_programs_print_the_same():
-    check_generated(1500)
+@pytest.mark.parametrize("strategy, examples", [(programs, 1500), (carrying_programs, 600)])
+def test_many_generated_programs_print_the_same(strategy, examples):
+    check_generated(strategy(), examples)
+
+
+def assert_prints_the_same(text):
+    for before, after, new in fixed_versions({"main.py": text}, "main.py"):
+        assert after == before, new
+
+
+@pytest.mark.parametrize("carrier", CARRIERS)
+def test_what_an_argument_carries_is_not_frozen(carrier, tmp_path):
+    text = carrying(carrier, "a name", "a lambda")
+    assert_prints_the_same(text)
+    # Moving the wrapper regardless shows that the program can tell.
+    wrapper = re.search(r"jax\.jit\(lambda .*\)(?=\(x, )", text)[0]
+    careless = text.replace(wrapper, "moved").replace("for step", f"moved = {wrapper}\nfor step")
+    write(tmp_path, {"main.py": text, "careless.py": careless})
+    same = printed(tmp_path / "main.py") == printed(tmp_path / "careless.py")
+    assert same == (carrier in HARMLESS)
+
+
+@pytest.mark.parametrize("route, taker", [*zip(itertools.cycle(ROUTES), [*TAKERS] * 2)])
+def test_it_is_not_frozen_however_it_gets_into_the_trace(route, taker):
+    for carrier in "a Partial", "a struct's static field":
+        assert_prints_the_same(carrying(carrier, route, taker))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("carrier", sorted(CARRIERS.keys() - HARMLESS))
+def test_no_fix_is_offered_that_would_freeze_what_an_argument_carries(carrier):
+    for route, taker in itertools.product(ROUTES, TAKERS):
+        text = carrying(carrier, route, taker)
+        if any(finding.fix for finding in jaxlint.lint_source(text)):
+            assert_prints_the_same(text)
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "Box(v, [1.0])",
+        "box.replace(w=v, rates=[1.0])",
+        "(lambda r: Box(v, r))([1.0])",
+    ],
+)
+def test_results_do_not_come_to_share_their_static_data(result):
+    text = f"""\
+        import flax.struct, jax, jax.numpy as jnp
+        @flax.struct.dataclass
+        class Box:
+            w: jax.Array
+            rates: list = flax.struct.field(pytree_node=False)
+        box = Box(0.0, None)
+        for step in range(4):
+            made = jax.jit(lambda v: {result})(jnp.ones(2))
+            made.rates[0] *= 2
+            print(made.rates)
+        """
+    assert_prints_the_same(textwrap.dedent(text))
 
 
 @pytest.mark.parametrize("path", sorted((FIXTURES / "fixes").iterdir()), ids=lambda p: p.stem)
@@ -219,8 +289,7 @@ def test_a_program_that_a_careless_fix_would_change_prints_the_same(path):
     }
     versions = list(fixed_versions(files, "train.py" if path.is_dir() else path.name))
     assert all(before == after for before, after, _ in versions)
-    is_refused = path.stem in ("hasattr_guard", "mutable_default", "optional_none", "side_effect")
-    assert bool(versions) != is_refused
+    assert bool(versions) != (path.stem in REFUSED)
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ _ASSIGNED = (
 _REFLECTS = re.compile(r"(?:setattr|delattr|patch\.\w+|vars|reload)\(\s*(\w+)|\.__dict__")
 _FINDS_MODULES = ("sys.modules", "import_module", "__import__", "getmodule")
 _GIVES_GLOBALS = ("__globals__", "f_globals")
+_OPERATOR = re.compile(r"\bdef __r?(add|sub|mul|matmul|truediv|floordiv|mod|pow|and|x?or)__")
 
 
 class Codebase:
@@ -29,6 +30,8 @@ class Codebase:
         self._named = named
         self.code = cache(self._parse)
         self.is_exposed = cache(self._is_exposed)
+        self.has_operators = cache(self._has_operators)
+        self._related = cache(self._find_related)
         self._owners = cache(lambda name: list(self._find_owners(name)))
 
     def _parse(self, path: str) -> Code:
@@ -73,6 +76,27 @@ class Codebase:
         for path in sorted(self._project.imported_beside([code.path])):
             if f"def {name}" in self._project.text(path):
                 yield from ((self.code(path), m) for m in self.code(path).methods.get(name, ()))
+
+    def related(self, code: Code, word: str) -> Iterator[Code]:
+        """The files with that word, among those from which a value may get to this one."""
+        paths = self._related(code.path)
+        return (self.code(path) for path in paths if word in self._project.text(path))
+
+    def _find_related(self, path: str) -> list[str]:
+        users = [path, *self._importers(path)]
+        return sorted({*users, *self._project.imported_beside(users)})
+
+    def _has_operators(self, code: Code) -> bool:
+        """Whether arithmetic with an array may run the project's code, and so give anything."""
+        return any(_OPERATOR.search(self._project.text(p)) for p in self._related(code.path))
+
+    @cached_property
+    def changes_partials(self) -> bool:
+        """Whether any file may write to the dict in which a `partial` keeps its keywords."""
+        uses = (
+            (c, u) for c in self._matching(".keywords") for u in c.attributes.get("keywords", ())
+        )
+        return any(_may_be_written(code, use) for code, use in uses)
 
     def sets_attribute(self, name: str) -> bool:
         """Whether any file sets an attribute of that name, other than on `self`."""

@@ -2,6 +2,7 @@
 
 import ast
 
+from jaxlint.fixes import boundary
 from jaxlint.fixes.code import Change, NoFix, Rewrite, require
 from jaxlint.fixes.hoisting import Hoist
 from jaxlint.fixes.passing import Arguments
@@ -27,16 +28,12 @@ _REPEATS = queries.Loop | queries.Comprehension | Function
 
 def rewrite(request: Request) -> Rewrite:
     _, name, arguments = _call(request)
-    functions = [
-        (role, part)
-        for role, node in arguments
-        if role in _FUNCTIONS
-        for part in (node.elts if isinstance(node, ast.List | ast.Tuple) else [node])
-    ]
+    functions = _functions(arguments)
     hoist = Hoist(request, [part for _, part in functions])
     if hoist.changing:
         return lift(request)
     code = request.code
+    doubt = boundary.check(hoist, [part for _, part in functions])
     texts, changes = hoist.moved(hoist.definitions)
     for role, node in functions:
         is_named = isinstance(node, ast.Name) or code.names.origin(node)
@@ -47,7 +44,16 @@ def rewrite(request: Request) -> Rewrite:
             changes = code.replace_among(changes, node, new)
     require(texts)
     message = f"Define its functions once, {hoist.where}"
-    return Rewrite(message, [hoist.insertion(texts), *changes], hoist.risk)
+    return Rewrite(message, [hoist.insertion(texts), *changes], hoist.risk or doubt)
+
+
+def _functions(arguments: list[tuple[str, ast.expr]]) -> list[tuple[str, ast.expr]]:
+    return [
+        (role, part)
+        for role, node in arguments
+        if role in _FUNCTIONS
+        for part in (node.elts if isinstance(node, ast.List | ast.Tuple) else [node])
+    ]
 
 
 def _definition(hoist: Hoist, name: str, node: ast.expr, changes: list[Change]) -> str:
@@ -91,6 +97,7 @@ def lift(request: Request) -> Rewrite:
     inside = [node for _, node in arguments if all(node is not operand for _, operand in operands)]
     hoist = Hoist(request, [call.func, *inside])
     passing, static = _as_arguments(hoist, arguments, inside, call)
+    boundary.check(hoist, [part for _, part in _functions(arguments)], passing.nodes)
     passed: dict[str, str] = {}
     changes = list(passing.changes)
     for role, node in operands:

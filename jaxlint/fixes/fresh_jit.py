@@ -2,6 +2,7 @@
 
 import ast
 
+from jaxlint.fixes import boundary
 from jaxlint.fixes.code import Change, Code, NoFix, Rewrite, require
 from jaxlint.fixes.conditions import is_guarded
 from jaxlint.fixes.hoisting import Hoist
@@ -30,7 +31,8 @@ def rewrite(request: Request) -> Rewrite:
     hoist = Hoist(request, [root if isinstance(root, Def) else site])
     definitions = [statement for statement in hoist.definitions if statement is not root]
     _require_steady_statics(hoist, site, root)
-    changes, passed = _as_arguments(hoist, site, root) if hoist.changing else ([], [])
+    changes, passed, nodes = _as_arguments(hoist, site, root) if hoist.changing else ([], [], [])
+    doubt = boundary.check(hoist, [root if isinstance(root, Def) else site], nodes)
     if isinstance(root, ast.stmt):
         texts, changes = hoist.moved([*definitions, root], changes)
     else:
@@ -41,7 +43,7 @@ def rewrite(request: Request) -> Rewrite:
         texts.append(f"{hoist.indent}{name} = {wrapper}\n")
         changes = code.replace_among(changes, site, name)
     message = f"Wrap it once, {hoist.where}" + f", and pass it {', '.join(passed)}" * bool(passed)
-    risk = "what it passes has to be an array or a number" if passed else hoist.risk
+    risk = "what it passes has to be an array or a number" if passed else hoist.risk or doubt
     return Rewrite(message, [hoist.insertion(texts), *changes], risk)
 
 
@@ -78,6 +80,8 @@ def _require_steady_statics(hoist: Hoist, site: ast.AST, root: ast.AST) -> None:
             if not (is_dynamic if filters else _is_dynamic(argument, call, static)):
                 why = proof.objection(code, argument)
                 require(not why, f"{why}, and may be a static argument")
+                if any(hoist.is_bound_anew(variable) for _, variable in code.free(argument)):
+                    proof.doubt = "static arguments that differ, as 1 and 1.0 do, may be equal"
 
 
 def _is_dynamic(argument: ast.expr, call: ast.Call, static: list[ast.keyword]) -> bool:
@@ -103,8 +107,10 @@ def _is_made_by(code: Code, statement: ast.AST, package: str) -> bool:
     return any(code.names.path(n).startswith(package) for n in getattr(cls, "bases", [maker]) if n)
 
 
-def _as_arguments(hoist: Hoist, site: ast.AST, root: ast.AST) -> tuple[list[Change], list[str]]:
-    """Make parameters of what changes, and pass it in every call. Also say what is passed."""
+def _as_arguments(
+    hoist: Hoist, site: ast.AST, root: ast.AST
+) -> tuple[list[Change], list[str], list[ast.AST]]:
+    """Make parameters of what changes, and pass it in every call. Also give its texts and nodes."""
     code, why = hoist.code, next(iter(hoist.changing.values()))
     try:
         function, layers = _wrapped(code, site, root)
@@ -144,7 +150,7 @@ def _as_arguments(hoist: Hoist, site: ast.AST, root: ast.AST) -> tuple[list[Chan
             require(code.names.seen_from(call, queries.dotted(default)) is code.names.of(default))
         changes.append(code.add_arguments(call, passed))
     hoist.bound_at_calls.update(early.values())
-    return [*changes, *arguments.changes], passed
+    return [*changes, *arguments.changes], passed, [*arguments.nodes, *early.values()]
 
 
 def _with_nnx_jit(hoist: Hoist, layers: list[ast.AST]) -> list[Change]:

@@ -62,8 +62,11 @@ class Hoist:
     def where(self) -> str:
         return "at the top level" if self.to_top_level else "before the loop"
 
+    def is_bound_anew(self, variable: Variable) -> bool:
+        return any(self.code.contains(self._region, binding) for binding in variable.bindings)
+
     def _objection(self, use: ast.Name, variable: Variable) -> str | None:
-        if any(self.code.contains(self._region, binding) for binding in variable.bindings):
+        if self.is_bound_anew(variable):
             return f"`{use.id}` is bound anew each time"
         return self.proof.objection(self.code, self.code.chain(use))
 

@@ -30,17 +30,19 @@ class Proof:
     def __init__(self, codebase: Codebase) -> None:
         self.doubt: str | None = None
         """What keeps a fix from being safe, though it freezes nothing that is in sight."""
+        self.bodies: dict[ast.AST, Code] = {}
+        """The code that has been checked: all that may run as a trace is made."""
         self._codebase = codebase
         self._known: dict[object, Kind] = {}
 
     def objection(self, code: Code, node: ast.AST, settled: bool = True) -> str | None:
         """Why an expression may change. Unless `settled`, its variable may be bound anew."""
-        known, doubt = dict(self._known), self.doubt
+        known, bodies, doubt = dict(self._known), dict(self.bodies), self.doubt
         try:
             self.constant(code, node) if settled else self.kind(code, node)
         except NoFix as error:
             # What was shown meanwhile may rest on an assumption that has now failed.
-            self._known, self.doubt = known, doubt
+            self._known, self.bodies, self.doubt = known, bodies, doubt
             return str(error)
         return None
 
@@ -78,7 +80,8 @@ class Proof:
                     self.kind(code, item)
                 return "data"
             case ast.BinOp(left, _, right) | ast.Compare(left, [_], [right]):
-                if "array" in (self.kind_if_any(code, left), self.kind_if_any(code, right)):
+                kinds = (self.kind_if_any(code, left), self.kind_if_any(code, right))
+                if "array" in kinds and not self._codebase.has_operators(code):
                     return "array"
                 return self._joined(code, [left, right], node)
             case ast.IfExp(_, left, right):
@@ -94,10 +97,8 @@ class Proof:
 
     def _variable(self, code: Code, variable: Variable, names: Sequence[str] = ()) -> Kind:
         """The kind of a variable, or of the attribute that `names` lead to."""
-        name, codebase = variable.name, self._codebase
-        if variable.scope is code.module:
-            require(not code.has_star_import, f"an `import *` may bind `{name}`")
-            require(not codebase.sets_global(name), f"`{name}` may be set from another module")
+        name = variable.name
+        self.require_own(code, variable)
         if origins := code.names.origins(variable):
             require(len(origins) == 1, f"`{name}` is imported from several places")
             return self._imported(code, ".".join([*origins, *names]))
@@ -105,15 +106,25 @@ class Proof:
             self.doubt = "it prints as it is traced" if name == "print" else self.doubt
             require(name in library.BUILTINS or name == "print", _unproved(name).args[0])
             return self._member("library", names, name)
-        if variable.scope is code.module:
-            require(
-                not codebase.is_exposed(code), f"`{name}` may be set by a name made at run time"
-            )
         if variable not in self._known:
             self._known[variable] = "assumed"
             kinds = [self._bound(code, variable, binding) for binding in variable.bindings]
             self._known[variable] = _join(kinds, name)
         return self._member(self._known[variable], names, name)
+
+    def require_own(self, code: Code, variable: Variable) -> None:
+        """Check that nothing sets a variable but the bindings in its own file."""
+        name, codebase = variable.name, self._codebase
+        if variable.scope is code.module:
+            require(not code.has_star_import, f"an `import *` may bind `{name}`")
+            require(not codebase.sets_global(name), f"`{name}` may be set from another module")
+            if variable.bindings and not code.names.origins(variable):
+                why = f"`{name}` may be set by a name made at run time"
+                require(not codebase.is_exposed(code), why)
+
+    def require_intact_functions(self) -> None:
+        for name in _FUNCTION_PARTS:
+            require(not self._codebase.sets_attribute(name), f"the project sets `{name}`")
 
     def _imported(self, code: Code, path: str) -> Kind:
         if found := self._codebase.definition(code, path):
@@ -147,7 +158,7 @@ class Proof:
             self._class(code, binding, _is_frozen(code, binding))
             return "class"
         if isinstance(binding, ast.arg):
-            return _join([self.kind(code, n) for n in self._given(code, binding)], binding.arg)
+            return _join([self.kind(code, n) for n in self.given(code, binding)], binding.arg)
         parent, position = code.parents[binding], None
         if isinstance(parent, ast.Tuple):
             position = [*map(id, parent.elts)].index(id(binding))
@@ -168,7 +179,7 @@ class Proof:
                 return self._joined(code, items, source)
         raise _unproved(variable.name)
 
-    def _given(self, code: Code, parameter: ast.arg) -> Iterator[ast.expr]:
+    def given(self, code: Code, parameter: ast.arg) -> Iterator[ast.expr]:
         """All that a parameter is ever given, if every call of its function is in sight."""
         function, unknown = code.names.of(parameter).scope, _unproved(parameter.arg)
         if not isinstance(function, Def) or function.decorator_list:
@@ -206,6 +217,8 @@ class Proof:
             return "array"
         kinds = {self.kind(code, argument) for argument in arguments}
         if code.makes_function(call):
+            is_open = path == "functools.partial" and self._codebase.changes_partials
+            require(not is_open, "the project may change the `keywords` of a `partial`")
             return "function"
         if maker == "class" or library.makes_frozen(path):
             require(not self._codebase.unfreezes, "the project writes to objects' `__dict__`")
@@ -222,8 +235,7 @@ class Proof:
         """Check a function that stays where it is."""
         if function not in self._known:
             self._known[function] = "function"
-            for name in _FUNCTION_PARTS:
-                require(not self._codebase.sets_attribute(name), f"the project sets `{name}`")
+            self.require_intact_functions()
             for decorator in getattr(function, "decorator_list", ()):
                 path = code.names.path(decorator) or code.names.builtin(decorator)
                 is_known = library.is_wrapper(path) or path.startswith("flax.linen.")
@@ -236,6 +248,7 @@ class Proof:
 
     def body(self, code: Code, root: ast.AST, but: Collection[ast.AST] = ()) -> None:
         """Check what code does besides reading outer variables. Defaults in `but` are let be."""
+        self.bodies[root] = code
         for node in code.run_parts(root):
             if isinstance(node, ast.arguments):
                 for default in filter(None, (*node.defaults, *node.kw_defaults)):
@@ -289,7 +302,9 @@ class Proof:
             elif value is not None:
                 is_field = isinstance(value, ast.Call) and queries.last_word(value.func) == "field"
                 for keyword in value.keywords if is_field else ():
-                    require(keyword.arg != "default_factory", _unproved(cls.name).args[0])
+                    # JAX would take two instances that differ in an uncompared field for one.
+                    is_known = keyword.arg not in ("default_factory", "compare")
+                    require(is_known, _unproved(cls.name).args[0])
                 for part in [keyword.value for keyword in value.keywords] if is_field else [value]:
                     self.kind(code, part)
             for name in queries.bound(member):
