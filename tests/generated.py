@@ -175,7 +175,8 @@ CARRIERS = {
     ),
     "an Equinox static field": (
         "import equinox as eqx\nclass Box(eqx.Module):\n>w: jax.Array\n"
-        ">cfg: Config = eqx.field(static=True)\n>def __call__(self, u):\n>>return u * self.cfg.rate",
+        ">cfg: Config = eqx.field(static=True)\n"
+        ">def __call__(self, u):\n>>return u * self.cfg.rate",
         _BOX,
         "a(v)",
     ),

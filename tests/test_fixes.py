@@ -95,7 +95,7 @@ CASES = {
     ),
     "a dict that is written in the call": (
         "safe",
-        LOOP + "    y = jax.jit(lambda d: {'b': d['a'] * 2})({'a': x + i})\nx = y",
+        LOOP + "    y = jax.jit(lambda d: {'b': d['a'] * 2})({'a': jnp.ones(3) + i})\nx = y",
     ),
     "a dict that anything can be put into": (
         "unsafe",
@@ -117,7 +117,7 @@ CASES = {
     "a Partial of a function that cannot change": (
         "unsafe",
         "def loss(v):\n    return (v**2).sum()\np = jax.tree_util.Partial(loss)\n"
-        + (LOOP + "    y = jax.jit(lambda v, f: jax.grad(f)(v))(x * i, p)\nx = y"),
+        + (LOOP + "    x = jax.jit(lambda v, f: jax.grad(f)(v))(x, p)"),
     ),
     "a function that a caller out of sight gives": (
         None,

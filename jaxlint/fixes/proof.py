@@ -35,16 +35,29 @@ class Proof:
         self._codebase = codebase
         self._known: dict[object, Kind] = {}
 
-    def objection(self, code: Code, node: ast.AST, settled: bool = True) -> str | None:
-        """Why an expression may change. Unless `settled`, its variable may be bound anew."""
+    def objection(
+        self, code: Code, node: ast.AST, settled: bool = True, is_nnx: bool = False
+    ) -> str | None:
+        """Why an expression may change. Unless `settled`, its variable may be bound anew.
+
+        With `is_nnx`, the changes that `nnx.jit` would see do not count.
+        """
         known, bodies, doubt = dict(self._known), dict(self.bodies), self.doubt
         try:
-            self.constant(code, node) if settled else self.kind(code, node)
+            if is_nnx:
+                self.nnx_object(code, node)
+            else:
+                self.constant(code, node) if settled else self.kind(code, node)
         except NoFix as error:
             # What was shown meanwhile may rest on an assumption that has now failed.
             self._known, self.bodies, self.doubt = known, bodies, doubt
             return str(error)
         return None
+
+    def is_traced(self, code: Code, node: ast.AST) -> bool:
+        """Whether a node lies in the body of a function that has been checked."""
+        around = (part for scope in code.enclosing(node)[-1:] for part in code.outwards(scope))
+        return any(part in self.bodies for part in around)
 
     def kind_if_any(self, code: Code, node: ast.AST) -> Kind | None:
         return None if self.objection(code, node, settled=False) else self.kind(code, node)

@@ -18,6 +18,7 @@ from jaxlint.fixes.codebase import Codebase
 from jaxlint.fixes.proof import Proof
 from jaxlint.syntax import queries
 from jaxlint.syntax.queries import Def, Function
+from jaxlint.syntax.scopes import Variable
 
 _TRAIN_STATE = "flax.training.train_state.TrainState"
 _RECORDS = {"typing.NamedTuple", "flax.struct.PyTreeNode", "flax.struct.dataclass"}
@@ -52,19 +53,17 @@ class Statics:
         self._proof = proof
         self._codebase = codebase
         self._takes_objects = takes_objects
+        self._proved: set[Variable] = set()
 
-    def require_none_read(self, functions: Iterable[ast.AST]) -> None:
-        """Check that whatever the functions are given, they use no more than its leaves."""
+    def require_none_read(self, functions: Iterable[ast.AST], but: set[Variable]) -> None:
+        """Check that whatever the functions are given, they use no more than its leaves.
+
+        The parameters in `but` are given only what the proof has been through.
+        """
+        self._proved = but
         for function in functions:
             self._require_known_code(self._code, function)
-        for code in self._codebase.related(self._code, "register_"):
-            if found := _REGISTERS_CODE.search(code.text):
-                raise NoFix(f"the project makes pytrees of its own, with `{found[0]}`")
-        for code, cls in self._classes:
-            for member in cls.body:
-                for name in queries.bound(member) - {*_NOT_OPERATORS}:
-                    if name.startswith("__") and name.endswith("__"):
-                        self._require_method(code, member, f"{cls.name}.{name}")
+        self._require_steady_implicit_code()
         for code, node in self._traced():
             match node:
                 case ast.Attribute(owner, name) if not self._is_constant(code, owner):
@@ -94,16 +93,29 @@ class Statics:
                 static = callees.arguments_of(call) if is_pytree else []
                 static = static[:1] if path.endswith(".Partial") else static
             # What the moved code wraps in a `Partial` is made outside the trace.
-            if static and code.enclosing(call) and self._is_in_trace(code, call):
+            if self._proof.is_traced(code, call):
                 for argument in static:
                     why = self._proof.objection(code, argument, settled=False)
                     require(not why, f"{why}, and may be a static part of the result")
 
-    def _is_in_trace(self, code: Code, node: ast.AST) -> bool:
-        roots = self._proof.bodies
-        return any(
-            part in roots for scope in code.enclosing(node)[-1:] for part in code.outwards(scope)
-        )
+    def _require_steady_implicit_code(self) -> None:
+        """Check what may run without being named: in an operator, or as a tree is rebuilt."""
+        for code in self._codebase.related(self._code, "register_"):
+            if found := _REGISTERS_CODE.search(code.text):
+                raise NoFix(f"the project makes pytrees of its own, with `{found[0]}`")
+        for code in self._codebase.related(self._code, "defaultdict"):
+            for call in code.all(ast.Call):
+                is_maker = code.names.path(call.func) == "collections.defaultdict"
+                for factory in call.args[:1] if is_maker else ():
+                    is_steady = code.names.builtin(factory) or not self._proof.objection(
+                        code, factory
+                    )
+                    require(is_steady, "the factory of a `defaultdict` may give something else")
+        for code, cls in self._classes:
+            for member in cls.body:
+                for name in queries.bound(member) - {*_NOT_OPERATORS}:
+                    if name.startswith("__") and name.endswith("__"):
+                        self._require_method(code, member, f"{cls.name}.{name}")
 
     def _traced(self) -> Iterator[tuple[Code, ast.AST]]:
         """Every node of the traced code, with the methods that turn up on the way."""
@@ -121,9 +133,8 @@ class Statics:
             return False
         variable = code.names.of(node)
         scope = variable.scope
-        if code.names.origins(variable) or self._proof.bodies.keys().isdisjoint(
-            code.outwards(scope)
-        ):
+        is_outer = self._proof.bodies.keys().isdisjoint(code.outwards(scope))
+        if is_outer or code.names.origins(variable) or variable in self._proved:
             return True
         cls = code.parents[scope]
         is_self = isinstance(cls, ast.ClassDef) and node.id == "self"
@@ -258,15 +269,12 @@ class Statics:
             (code, cls)
             for code in self._codebase.related(self._code, "class ")
             for cls in code.all(ast.ClassDef)
-            if self._takes_objects or self._may_be_pytree(code, cls) or self._is_base(cls)
+            if self._takes_objects or self._may_be_pytree(code, cls) or cls.name in self._base_names
         ]
-
-    def _is_base(self, cls: ast.ClassDef) -> bool:
-        """Whether a pytree may inherit from it."""
-        return cls.name in self._base_names
 
     @cached_property
     def _base_names(self) -> set[str]:
+        """The classes from which a pytree may inherit."""
         return {
             queries.last_word(base)
             for code in self._codebase.related(self._code, "class ")
