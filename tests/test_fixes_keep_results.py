@@ -13,7 +13,7 @@ from pathlib import Path
 
 import jax
 import pytest
-from generated import CARRIERS, HARMLESS, ROUTES, TAKERS, carrying
+from generated import CARRIERS, HARMLESS, ROUTES, TAKERS, carrying, changing
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import FIXTURES, verify, write
@@ -254,6 +254,61 @@ def test_no_fix_is_offered_that_would_freeze_what_an_argument_carries(carrier):
         text = carrying(carrier, route, taker)
         if any(finding.fix for finding in jaxlint.lint_source(text)):
             assert_prints_the_same(text)
+
+
+# What a program needs, and a call that takes an object without making leaves of all that it holds.
+OBJECTS = {
+    "a static argument": ("", "jax.jit(lambda v, c: v * c.rate, static_argnums=1)(x, cfg)"),
+    "a static function": ("", "jax.jit(lambda v, f: f(v), static_argnames='f')(x, f=scale)"),
+    "an uncompared field": (
+        "@dataclasses.dataclass(frozen=True)\nclass Rate:\n"
+        "    rate: float = dataclasses.field(compare=False)\n"
+        "def run(v, r):\n    return jax.jit(lambda u, c: u * c.rate, static_argnums=1)(v, r)",
+        "run(x, Rate(step + 2.0))",
+    ),
+    "the keywords of a partial": (
+        "held = functools.partial(lambda u, k: u * k, k=1.0)\np = Partial(held)",
+        "held.keywords.update(k=step + 2.0) or jax.jit(lambda v, f: f(v))(x, p)",
+    ),
+    "an Equinox layer": (
+        "import equinox as eqx\nm = eqx.nn.Lambda(scale)",
+        "eqx.filter_jit(lambda f, v: f(v))(m, x)",
+    ),
+    "an object in an Equinox module": (
+        "import equinox as eqx\nclass Box(eqx.Module):\n    held: Config\nm = Box(cfg)",
+        "eqx.filter_jit(lambda b, v: v * b.held.rate)(m, x)",
+    ),
+    "an object in an NNX module": (
+        "from flax import nnx\nclass Box(nnx.Module):\n    def __init__(self, c):\n"
+        "        self.c = c\n    def __call__(self, v):\n        return v * self.c.rate\n"
+        "m = Box(cfg)",
+        "nnx.jit(lambda f, v: f(v))(m, x)",
+    ),
+    "a Partial given to a Linen module": (
+        "import flax.linen as nn\nclass Net(nn.Module):\n    def __call__(self, f, v):\n"
+        "        return f(v)\nnet, p = Net(), Partial(scale)",
+        "jax.jit(lambda f, v: net.apply({}, f, v))(p, x)",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_an_object_that_is_compared_and_not_traced_is_not_frozen(name):
+    needs, call = OBJECTS[name]
+    text = changing(needs, f"x = {call}")
+    assert [(f.code, f.fix) for f in jaxlint.lint_source(text)] == [("JXL101", None)]
+    assert_prints_the_same(text)
+
+
+@pytest.mark.parametrize("carrier", ["a Partial", "a struct's operator"])
+def test_what_another_file_passes_is_not_frozen(carrier):
+    needs, made, use = CARRIERS[carrier]
+    files = {
+        "lib.py": f"import jax\ndef run(u, b):\n    return jax.jit(lambda v, a: {use})(u, b)\n",
+        "main.py": changing(f"import lib\n{needs}\nheld = {made}", "x = lib.run(x, held)"),
+    }
+    for before, after, new in fixed_versions(files, "main.py"):
+        assert after == before, new
 
 
 @pytest.mark.parametrize(
