@@ -262,17 +262,17 @@ def scale(u):
 >return u * cfg.rate"""
 
 
-def carrying(carrier, route, taker, changes=True):
+def carrying(carrier, route, taker):
     """A program in which an argument may carry code or static data into a fresh trace."""
     needs, made, use = CARRIERS[carrier]
     (holder, argument), (helper, site) = ROUTES[route], TAKERS[taker]
-    text = changing("\n".join([needs, holder, helper]), site, changes)
+    text = changing("\n".join([needs, holder, helper]), site)
     return text.replace("MADE", made).replace("ARG", argument).replace("USE", use)
 
 
-def changing(before, site, changes=True):
+def changing(before, site):
     """A program that changes `cfg` and then runs `site`, on each pass of its loop."""
-    change = "cfg.rate = cfg.rates[0] = step + 2.0" if changes else "pass"
+    change = "cfg.rate = cfg.rates[0] = step + 2.0"
     body = textwrap.indent(f"{change}\n{site}\nprint(np.round(x, 3))", ">")
     text = "\n".join([_CARRYING_HEAD, before, "x = jnp.ones(2)\nfor step in range(4):", body, ""])
     return re.sub(r"(?m)^>+", lambda marks: "    " * len(marks[0]), text)

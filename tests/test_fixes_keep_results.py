@@ -159,8 +159,9 @@ def programs(draw):
 
 @st.composite
 def carrying_programs(draw):
-    choices = (draw(st.sampled_from(list(table))) for table in (CARRIERS, ROUTES, TAKERS))
-    return carrying(*choices, changes=draw(st.booleans()))
+    # Harmless arguments are drawn more often, as only they should get a fix to compare.
+    carriers = sorted(HARMLESS) if draw(st.booleans()) else CARRIERS
+    return carrying(*(draw(st.sampled_from([*table])) for table in (carriers, ROUTES, TAKERS)))
 
 
 def printed(script):
