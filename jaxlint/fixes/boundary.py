@@ -59,7 +59,7 @@ def check(hoist: Hoist, functions: Sequence[ast.AST], passed: Sequence[ast.AST] 
         try:
             statics.require_none_read(functions, but=proved)
         except NoFix as error:
-            raise NoFix(f"{unproved[0].doubt}, and {error}") from None
+            raise NoFix(f"its arguments are not known to be plain data, and {error}") from None
     statics.require_none_made()
     return others[0].doubt if others else "its result is not known to be plain data"
 

@@ -189,7 +189,7 @@ class Statics:
             is_known = isinstance(found, Function | ast.ClassDef | ast.Constant | ast.BinOp)
             is_known |= self._is_constant(home, found)
         if not is_known:
-            raise NoFix(f"`{ast.unparse(node)[:40]}` may be code that came in with it")
+            raise NoFix(f"`{ast.unparse(node)[:40]}` may be code that an argument carries")
 
     def _require_leaf_member(self, code: Code, node: ast.AST, name: str) -> None:
         members = self._members.get(name, [])
@@ -321,4 +321,4 @@ def _functions_by_keyword(call: ast.Call, but: str = "") -> list[ast.expr]:
 
 
 def _static(node: ast.AST) -> NoFix:
-    return NoFix(f"`{ast.unparse(node)[:40]}` may be static data that came in with it")
+    return NoFix(f"`{ast.unparse(node)[:40]}` may be static data that an argument carries")
