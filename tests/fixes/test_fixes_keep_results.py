@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import json
 import re
 import runpy
@@ -12,10 +13,12 @@ from pathlib import Path
 
 import jax
 import pytest
+from generated import CARRIERS, HARMLESS, ROUTES, TAKERS, carrying, changing
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import FIXTURES, verify, write
 
+import jaxlint
 from jaxlint import cli
 
 HEAD = """\
@@ -124,6 +127,9 @@ SITES = [
 ]
 CONDITIONS = ["{}", "if step != 1:\n{}", "with contextlib.suppress(KeyError):\n{}"]
 TIMES = ["{}", "if step == 2:\n{}"]
+# The programs in fixtures/fixes for which no fix is right.
+REFUSED = ("hasattr_guard", "mutable_default", "optional_none", "side_effect")
+REFUSED += ("partial_argument", "static_field")
 
 
 def under(header, block):
@@ -149,6 +155,13 @@ def programs(draw):
     if draw(st.booleans()):
         loop = under("def main():\n{}\nmain()", loop)
     return "\n".join([HEAD, "PASSES = 4", state, helper, changer, loop, ""])
+
+
+@st.composite
+def carrying_programs(draw):
+    # Harmless arguments are drawn more often, as only they should get a fix to compare.
+    carriers = sorted(HARMLESS) if draw(st.booleans()) else CARRIERS
+    return carrying(*(draw(st.sampled_from([*table])) for table in (carriers, ROUTES, TAKERS)))
 
 
 def printed(script):
@@ -180,7 +193,7 @@ def fixed_versions(files, script):
                 yield before, after, "".join(new.values())
 
 
-def check_generated(examples):
+def check_generated(strategy, examples):
     fixed = []
 
     @settings(
@@ -190,7 +203,7 @@ def check_generated(examples):
         database=None,
         suppress_health_check=[HealthCheck.too_slow],
     )
-    @given(programs())
+    @given(strategy)
     def check(text):
         for before, after, new in fixed_versions({"main.py": text, "lib.py": LIB}, "main.py"):
             fixed.append(text)
@@ -201,13 +214,126 @@ def check_generated(examples):
     assert len(fixed) > examples / 10
 
 
-def test_generated_programs_print_the_same():
-    check_generated(40)
+@pytest.mark.parametrize("strategy", [programs, carrying_programs])
+def test_generated_programs_print_the_same(strategy):
+    check_generated(strategy(), 40)
 
 
 @pytest.mark.slow
-def test_many_generated_programs_print_the_same():
-    check_generated(1500)
+@pytest.mark.parametrize("strategy, examples", [(programs, 1500), (carrying_programs, 600)])
+def test_many_generated_programs_print_the_same(strategy, examples):
+    check_generated(strategy(), examples)
+
+
+def assert_prints_the_same(text):
+    for before, after, new in fixed_versions({"main.py": text}, "main.py"):
+        assert after == before, new
+
+
+@pytest.mark.parametrize("carrier", CARRIERS)
+def test_what_an_argument_carries_is_not_frozen(carrier, tmp_path):
+    text = carrying(carrier, "a name", "a lambda")
+    assert_prints_the_same(text)
+    # Moving the wrapper regardless shows that the program can tell.
+    wrapper = re.search(r"jax\.jit\(lambda .*\)(?=\(x, )", text)[0]
+    careless = text.replace(wrapper, "moved").replace("for step", f"moved = {wrapper}\nfor step")
+    write(tmp_path, {"main.py": text, "careless.py": careless})
+    same = printed(tmp_path / "main.py") == printed(tmp_path / "careless.py")
+    assert same == (carrier in HARMLESS)
+
+
+@pytest.mark.parametrize("route, taker", [*zip(itertools.cycle(ROUTES), [*TAKERS] * 2)])
+def test_it_is_not_frozen_however_it_gets_into_the_trace(route, taker):
+    for carrier in "a Partial", "a struct's static field":
+        assert_prints_the_same(carrying(carrier, route, taker))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("carrier", sorted(CARRIERS.keys() - HARMLESS))
+def test_no_fix_is_offered_that_would_freeze_what_an_argument_carries(carrier):
+    for route, taker in itertools.product(ROUTES, TAKERS):
+        text = carrying(carrier, route, taker)
+        if any(finding.fix for finding in jaxlint.lint_source(text)):
+            assert_prints_the_same(text)
+
+
+# What a program needs, and a call that takes an object without making leaves of all that it holds.
+OBJECTS = {
+    "a static argument": ("", "jax.jit(lambda v, c: v * c.rate, static_argnums=1)(x, cfg)"),
+    "a static function": ("", "jax.jit(lambda v, f: f(v), static_argnames='f')(x, f=scale)"),
+    "an uncompared field": (
+        "@dataclasses.dataclass(frozen=True)\nclass Rate:\n"
+        "    rate: float = dataclasses.field(compare=False)\n"
+        "def run(v, r):\n    return jax.jit(lambda u, c: u * c.rate, static_argnums=1)(v, r)",
+        "run(x, Rate(step + 2.0))",
+    ),
+    "the keywords of a partial": (
+        "held = functools.partial(lambda u, k: u * k, k=1.0)\np = Partial(held)",
+        "held.keywords.update(k=step + 2.0) or jax.jit(lambda v, f: f(v))(x, p)",
+    ),
+    "an Equinox layer": (
+        "import equinox as eqx\nm = eqx.nn.Lambda(scale)",
+        "eqx.filter_jit(lambda f, v: f(v))(m, x)",
+    ),
+    "an object in an Equinox module": (
+        "import equinox as eqx\nclass Box(eqx.Module):\n    held: Config\nm = Box(cfg)",
+        "eqx.filter_jit(lambda b, v: v * b.held.rate)(m, x)",
+    ),
+    "an object in an NNX module": (
+        "from flax import nnx\nclass Box(nnx.Module):\n    def __init__(self, c):\n"
+        "        self.c = c\n    def __call__(self, v):\n        return v * self.c.rate\n"
+        "m = Box(cfg)",
+        "nnx.jit(lambda f, v: f(v))(m, x)",
+    ),
+    "a Partial given to a Linen module": (
+        "import flax.linen as nn\nclass Net(nn.Module):\n    def __call__(self, f, v):\n"
+        "        return f(v)\nnet, p = Net(), Partial(scale)",
+        "jax.jit(lambda f, v: net.apply({}, f, v))(p, x)",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OBJECTS)
+def test_an_object_that_is_compared_and_not_traced_is_not_frozen(name):
+    needs, call = OBJECTS[name]
+    text = changing(needs, f"x = {call}")
+    assert [(f.code, f.fix) for f in jaxlint.lint_source(text)] == [("JXL101", None)]
+    assert_prints_the_same(text)
+
+
+@pytest.mark.parametrize("carrier", ["a Partial", "a struct's operator"])
+def test_what_another_file_passes_is_not_frozen(carrier):
+    needs, made, use = CARRIERS[carrier]
+    files = {
+        "lib.py": f"import jax\ndef run(u, b):\n    return jax.jit(lambda v, a: {use})(u, b)\n",
+        "main.py": changing(f"import lib\n{needs}\nheld = {made}", "x = lib.run(x, held)"),
+    }
+    for before, after, new in fixed_versions(files, "main.py"):
+        assert after == before, new
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "Box(v, [1.0])",
+        "box.replace(w=v, rates=[1.0])",
+        "(lambda r: Box(v, r))([1.0])",
+    ],
+)
+def test_results_do_not_come_to_share_their_static_data(result):
+    text = f"""\
+        import flax.struct, jax, jax.numpy as jnp
+        @flax.struct.dataclass
+        class Box:
+            w: jax.Array
+            rates: list = flax.struct.field(pytree_node=False)
+        box = Box(0.0, None)
+        for step in range(4):
+            made = jax.jit(lambda v: {result})(jnp.ones(2))
+            made.rates[0] *= 2
+            print(made.rates)
+        """
+    assert_prints_the_same(textwrap.dedent(text))
 
 
 @pytest.mark.parametrize("path", sorted((FIXTURES / "fixes").iterdir()), ids=lambda p: p.stem)
@@ -219,8 +345,7 @@ def test_a_program_that_a_careless_fix_would_change_prints_the_same(path):
     }
     versions = list(fixed_versions(files, "train.py" if path.is_dir() else path.name))
     assert all(before == after for before, after, _ in versions)
-    is_refused = path.stem in ("hasattr_guard", "mutable_default", "optional_none", "side_effect")
-    assert bool(versions) != is_refused
+    assert bool(versions) != (path.stem in REFUSED)
 
 
 @pytest.mark.slow
