@@ -133,5 +133,5 @@ def _has_no_end(chain: CompileStats) -> bool:
     is_over_layers = chain["maker"] == "transfer" or 2 * chain["over_old_arrays"] > chain["repeats"]
     if is_over_layers or _is_of_model(chain):
         return False
-    is_of_shapes = all(cause["kind"] == "shape" for cause in chain["causes"])
+    is_of_shapes = any(cause["kind"] == "shape" for cause in chain["causes"])
     return not is_of_shapes or chain["repeats"] >= _FEWEST_SHAPES

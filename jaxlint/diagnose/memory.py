@@ -24,6 +24,9 @@ def outcome(pile: Pile, record: Record) -> Outcome | None:
         return "bounded" if pile["seen"] >= 2 * FEWEST_PASSES else None
     many = [one for one in holders if one["arrays"] >= REPEATED]
     is_capped = many and all(one["is_bounded"] for one in many)
+    # A cache that is full makes no more, while the loop around it goes on.
+    in_loop = (one for one in record["piles"] if one["loop"] and one["loop"] == pile["loop"])
+    went = {**went, "made": max(one["course"]["made"] for one in (pile, *in_loop))}
     result = "bounded" if is_capped else course.outcome(went, record["worked"])
     is_pinned = any(one["kind"] == "jax-cache" for one in many)
     is_once = 2 * pile["used"] >= went["most"] or _is_set_up(pile, record, result)

@@ -64,7 +64,7 @@ def _tell_what_is_resized(found: list[Cause], earlier: Signature, now: Signature
     for one in resized:
         path = one["argument"] or ""
         part, old = now.parts[path], earlier.parts[path].array
-        if old and part.array and "float" in old.dtype and part.maker not in (None, "transfer"):
+        if old and part.array and "float" in old.dtype and part.maker:
             changed = (n for n, (a, b) in enumerate(zip(old.shape, part.array.shape)) if a != b)
             axes.setdefault(now.roots[path], set()).add(next(changed, 0))
             one["subject"] = "initialised" if part.maker == "initialiser" else None

@@ -53,6 +53,8 @@ class Tally:
         self.arrays = self.bytes = 0
         self.let_go = 0
         """How deep it has let go. That counts once it goes on, as all goes when a job ends."""
+        self.kept = 0
+        """How many of its calls were alive after its last loss."""
         self.searched = 0
         """Its calls when its holders were last found."""
 
@@ -104,6 +106,9 @@ class Census:
         # Looks may be far apart. What was over before another pile began belongs to the last.
         later = max((first for first, _, calls in born.values() if calls >= REPEATED), default=0)
         moments = {t: before if last < later else self.worked for t, (_, last, _) in born.items()}
+        goes_on = {tally for tally in lost if tally in born and born[tally][2] >= REPEATED}
+        for tally in goes_on:
+            tally.let_go = max(tally.let_go, lost.pop(tally))
         gaining = [tally for tally, at in moments.items() if _note_births(tally, at, replaced)]
         for tally, depth in lost.items():
             tally.let_go = max(tally.let_go, depth)
@@ -124,6 +129,7 @@ class Census:
         for tally, calls in ended.items():
             for call in calls:
                 del tally.calls[call]
+            tally.kept = len(tally.calls)
         return depths
 
     def _admit(self, new: list[weakref.ref[Any]], counts: bool) -> dict[Tally, list[int]]:
@@ -187,7 +193,10 @@ class Census:
 
 def _note_births(tally: Tally, now: float, replaced: set[Tally]) -> bool:
     pile, course = tally.pile, tally.pile["course"]
-    course["released"], course["made"] = max(course["released"], tally.let_go), now
+    # If it is drained time and again, a look finds it anywhere between empty and full.
+    is_drained_again = course["released"] >= REPEATED and tally.let_go >= max(REPEATED, tally.kept)
+    released = max(course["released"], tally.let_go, len(tally.calls) * is_drained_again)
+    course["released"], course["made"], tally.let_go = released, now, 0
     if is_gain := schema.advance(course, now, len(tally.calls)):
         pile["arrays"], pile["bytes"] = tally.arrays, tally.bytes
         pile["amid_work"] += any(t.pile["stack"][0] != pile["stack"][0] for t in replaced)

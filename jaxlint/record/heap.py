@@ -33,7 +33,7 @@ class Heap:
         self,
         hidden: Iterable[object],
         is_wanted: Callable[[Any], bool],
-        found: Callable[[Any], None],
+        found: Callable[[Any, int], None],
         deadline: float,
     ) -> None:
         self.depths: dict[int, int] = dict.fromkeys(map(id, hidden), -1)
@@ -81,7 +81,7 @@ class Heap:
             elif role == "plain" or (role == "numpy" and not _has_own_memory(value)):
                 inner.append(value)
             elif role in ("array", "numpy"):
-                self._found(value)
+                self._found(value, len(self._levels))
             elif role != "module":
                 is_own = role == "class" and places.is_own_module(objects.module_of(value))
                 (self.put_off if puts_off and not is_own else inner).append(value)

@@ -71,7 +71,8 @@ class Search:
         """The arrays that turn out to have no memory of their own."""
         self._query, self._hidden = query, hidden
         self._lost = dict(query.arrays)
-        self._found: dict[tuple[Kind, Tally | None, int], list[Any]] = {}
+        self._found: dict[tuple[Kind, Tally | None, object], list[Any]] = {}
+        """Arrays of like size that lie as deep are likely to have one holder."""
         self._groups: dict[tuple[Chain, Kind], list[_Item]] = {}
         self._piling = {t for t in {a.tally for a in self._lost.values()} if t and t.is_piling_up}
         self._left = [0, 0]
@@ -95,14 +96,18 @@ class Search:
             "tracer" in self._query.also and runtime.is_tracer(value)
         )
 
-    def _note(self, value: Any) -> None:
+    def _note(self, value: Any, depth: int) -> None:
         if one := self._lost.pop(id(value), None):
             self._count(id(value), one, -1)
-            self._found.setdefault(("jax", one.tally, one.bytes.bit_length()), []).append(value)
+            self._found.setdefault(("jax", one.tally, (one.bytes.bit_length(), depth)), []).append(
+                value
+            )
         elif self._is_wanted(value):
             size = heap.numpy_bytes(value) if heap.is_numpy(value) else None
             kind: Kind = "tracer" if size is None else "numpy"
-            self._found.setdefault((kind, None, (size or 0).bit_length()), []).append(value)
+            self._found.setdefault((kind, None, ((size or 0).bit_length(), depth)), []).append(
+                value
+            )
 
     def run(self) -> list[Found]:
         """The heaviest first. Other threads have to be paused."""

@@ -27,6 +27,7 @@ from .schema import ARRAY_OVERHEAD, REPEATED, Ending, Failure, Holder, Record, S
 _SHORTEST_WAIT = 0.01
 _LONGEST_WAIT = 10.0
 _WAIT_PER_AGE = 0.02
+_PAUSE_PER_LOOK = 10
 _TICK_SECONDS = 0.25
 _MOST_SAMPLES = 400
 _MOST_PILES = 32
@@ -161,7 +162,11 @@ class Recorder:
             now = time.monotonic()
             interval = min(_WAIT_PER_AGE * (now - (first or now)), _LONGEST_WAIT)
             is_due = now - looked >= interval or self._host_has_jumped()
-            if is_due and runtime.has_backend() and self._sampling.remains():
+            # These are so few that they may overdraw, and without them a whole job could go unseen.
+            is_overdue = now - looked > max(
+                (now - first) / 4, _PAUSE_PER_LOOK * self._sampling.last
+            )
+            if runtime.has_backend() and is_due and (is_overdue or self._sampling.remains()):
                 looked, first = now, first or now
                 self._sampling.spend(self.look)
                 self._search_if_due()

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from .census import Census
 from .holders import HolderQuery
 from .host_arrays import HostArrays
-from .schema import REPEATED
+from .schema import REPEATED, weight
 
 HOST_RISE = 16 << 20
 _ARRAYS_RISE = 1 << 20
@@ -22,6 +22,8 @@ class Allowance:
     def __init__(self, seconds: float, share: float) -> None:
         self._most, self._share = seconds, share
         self._left, self._at = seconds, time.monotonic()
+        self.last = 0.0
+        """What the chore took last time."""
 
     def remains(self) -> bool:
         now = time.monotonic()
@@ -34,7 +36,8 @@ class Allowance:
         try:
             chore()
         finally:
-            self._left -= time.thread_time() - began
+            self.last = time.thread_time() - began
+            self._left -= self.last
 
 
 class Searches:
@@ -48,7 +51,7 @@ class Searches:
     def run_if_due(self, search: Callable[[HolderQuery], object]) -> None:
         census, level, tick = self._census, self._host.level, self._census.steady_ticks
         piling = [tally for tally in list(census.tallies.values()) if tally.is_piling_up]
-        is_first = any(not tally.searched and tally.bytes > _ARRAYS_RISE for tally in piling)
+        is_first = any(not t.searched and weight(t.pile) > _ARRAYS_RISE for t in piling)
         is_due = census.weight > _GROWTH * self._weight + _ARRAYS_RISE
         is_due |= any(len(tally.calls) > 2 * tally.searched for tally in piling)
         wants_numpy = level > _GROWTH * self._level + HOST_RISE
