@@ -22,12 +22,13 @@ _LEAST_SECONDS = 1e-4
 class Live:
     """A live array."""
 
-    __slots__ = ("bytes", "call", "reference", "tally", "tick")
+    __slots__ = ("bytes", "call", "reference", "stack", "tally", "tick")
 
     def __init__(self, reference: weakref.ref[Any], size: int, tick: int) -> None:
         self.reference, self.bytes, self.tick = reference, size, tick
         self.tally: Tally | None = None
         self.call = 0
+        self.stack: object = None
 
 
 class Tally:
@@ -77,6 +78,8 @@ class Census:
         self.worked = 0.0
         self.idle = time.monotonic()
         """What to take from the clock to get `worked`."""
+        self._made: dict[int, tuple[set[Live], list[int]]] = {}
+        """By the identity of a traceback: the live results of its call, and the views of those."""
         self._by_stack: dict[int, tuple[Tally | None, bool]] = {}
 
     @property
@@ -94,9 +97,9 @@ class Census:
         references = runtime.live_arrays()
         now = dict(zip(map(id, references or ()), references or ()))
         gone = [self.live.pop(key) for key in self.live.keys() - now.keys()]
+        lost = self._lose(gone)
         fresh = now.keys() - self.live.keys()
         new = [now[key] for key in now if key in fresh] if fresh else []
-        lost = self._lose(gone)
         born = self._admit(new, counts)
         self.ticks += bool(born or has_compiled)
         before = self.worked
@@ -120,6 +123,7 @@ class Census:
         ended: dict[Tally, list[int]] = {}
         for one in gone:
             self.bytes -= one.bytes
+            self._forget(one)
             if tally := one.tally:
                 tally.arrays, tally.bytes = tally.arrays - 1, tally.bytes - one.bytes
                 tally.calls[one.call] -= 1
@@ -131,6 +135,16 @@ class Census:
                 del tally.calls[call]
             tally.kept = len(tally.calls)
         return depths
+
+    def _forget(self, one: Live) -> None:
+        """A view that outlives its array has the memory, and is counted anew."""
+        results, views = self._made.get(id(one.stack)) or (set(), [])
+        results.discard(one)
+        if one.stack is not None and not results:
+            self._made.pop(id(one.stack), None)
+            for key in (key for key in views if key in self.live and not self.live[key].bytes):
+                del self.live[key]
+        one.stack = None
 
     def _admit(self, new: list[weakref.ref[Any]], counts: bool) -> dict[Tally, list[int]]:
         """For each pile: the places of its first and last new array, and its new calls."""
@@ -147,7 +161,13 @@ class Census:
             except Exception:
                 runtime.FAILURES["origins"] += not array.is_deleted()
                 continue
-            if tally:
+            if stack is not last and id(stack) in self._made:
+                # `jax.device_get` and `addressable_shards` leave views, with the array's traceback.
+                self._made[id(stack)][1].append(id(reference))
+                self.bytes, one.bytes = self.bytes - one.bytes, 0
+            elif tally:
+                one.stack = stack
+                self._made.setdefault(id(stack), (set(), []))[0].add(one)
                 # On jax 0.4.30, the results of a call that compiled have equal tracebacks.
                 is_same = tally in born and (stack is last or (is_first_call and stack == last))
                 tally.pile["seen"] += not is_same

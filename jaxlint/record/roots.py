@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import cells, chains, frames, places
+from . import cells, chains, frames, places, sources
 from .chains import Chain, Root
 
 _SWITCH_SECONDS = 2.0
@@ -23,7 +23,7 @@ Spaces = list[tuple[dict[str, Any], Root]]
 @contextmanager
 def pause_other_threads() -> Iterator[None]:
     """A search holds what it sees, which the job may want to free."""
-    places.own_files()  # This asks the file system, which would let the others run.
+    sources.read_ahead()
     with _ONE_AT_A_TIME:
         interval, collects = sys.getswitchinterval(), False
         try:

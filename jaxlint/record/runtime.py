@@ -56,9 +56,8 @@ def has_backend() -> bool:
 def live_arrays() -> list[weakref.ref[Any]] | None:
     """The oldest first. JAX's own list would keep each alive, on what may be a full device."""
     with reading("arrays"):
-        return [r for one in _backends().values() for r in map(weakref.ref, one.live_arrays())][
-            ::-1
-        ]
+        each = (list(map(weakref.ref, one.live_arrays())) for one in _backends().values())
+        return [reference for some in each for reference in some][::-1]
     return None
 
 

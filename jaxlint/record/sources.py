@@ -131,6 +131,11 @@ def _function_at(lines: list[str], number: int) -> str | None:
     return None
 
 
+def read_ahead() -> None:
+    """To ask the file system during a search would let the job's threads run."""
+    is_name("")
+
+
 def is_name(key: str) -> bool:
     """Whether a string is a name in the program. Any other is data, which may be a secret."""
     ran = cells.filenames()

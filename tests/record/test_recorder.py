@@ -263,6 +263,20 @@ def test_every_started_backend_and_the_driver_are_read(tmp_path):
     assert [sample[name] for name in names] == [2, 1024 + 4096, 500, 200]
 
 
+@pytest.mark.each_jax
+def test_a_view_counts_only_once_its_array_is_gone(tmp_path):
+    body = """
+        kept = [jnp.full(256, 1.0 * n) for n in range(8)]
+        sizes = [recorder.sample().array_bytes]
+        views = jax.device_get(kept) and [one.addressable_shards[0].data for one in kept]
+        sizes.append(recorder.sample().array_bytes)
+        del kept
+        print(json.dumps([*sizes, recorder.sample().array_bytes]))
+        """
+    before, with_views, after = output(tmp_path, START + textwrap.dedent(body))
+    assert before == with_views == 8192 <= after
+
+
 def test_one_failing_reading_costs_only_that_reading(tmp_path):
     body = """
         def broken(): raise RuntimeError
