@@ -49,7 +49,8 @@ def _of(chains: Iterable[CompileStats]) -> Fault:
         is_users = chain["maker"] == "call" or bool(chain["defined"])
         # Of a run of operations, the first is nearest to the cause.
         rest = chain["seconds"] if is_users else -chain["history"][0][0]
-        return 2 * avoidable(chain) > most, not _is_cleared([chain]), is_users, rest
+        is_main = 2 * avoidable(chain) > most or _resizes_weights(chain)
+        return is_main, not _is_cleared([chain]), is_users, rest
 
     first, *others = sorted(chains, key=claim, reverse=True)
     stack = first["stack"]
@@ -106,8 +107,9 @@ def _weighed(fault: Fault, record: Record) -> Fault:
     is_lasting = is_endless or _goes_on(first, record)
     if is_endless or fault.subject is not None or (is_lasting and _has_no_end(first)):
         severity = max(severity, budget.of_compiles(repeats), key=budget.rank)
-    if _is_of_model(first):
-        severity = min(severity, "warning", key=budget.rank)
+    if _resizes_weights(first) and not is_endless:
+        # A sweep over a model's sizes needs a program for each.
+        severity = "warning" if severity == "error" else "note"
     reported: Severity | None = None if severity == "note" else severity
     return fault._replace(severity=reported, is_lasting=is_lasting)
 
@@ -124,14 +126,14 @@ def _goes_on(chain: CompileStats, record: Record) -> bool:
     return all(course.lasts(began, until, chain["pause"], end) for until, end in ends)
 
 
-def _is_of_model(chain: CompileStats) -> bool:
+def _resizes_weights(chain: CompileStats) -> bool:
+    """Then the operations that make and copy them may compile more often than the step does."""
     return any(cause["subject"] == "weights" for cause in chain["causes"])
 
 
 def _has_no_end(chain: CompileStats) -> bool:
-    """A model's layers, a sweep over its sizes and a set of buckets each need their programs."""
-    is_over_layers = chain["maker"] == "transfer" or 2 * chain["over_old_arrays"] > chain["repeats"]
-    if is_over_layers or _is_of_model(chain):
+    """A model's layers and a set of buckets each need their programs."""
+    if chain["maker"] == "transfer" or 2 * chain["over_old_arrays"] > chain["repeats"]:
         return False
     is_of_shapes = any(cause["kind"] == "shape" for cause in chain["causes"])
     return not is_of_shapes or chain["repeats"] >= _FEWEST_SHAPES

@@ -14,7 +14,7 @@ from .faults import Fault
 from .series import FEWEST_PASSES
 
 _WORTH_A_NOTE = (100, 16 << 20)
-"""Growth that has ended with the job has to reach so many arrays, or so many bytes."""
+"""Growth that has ended with the job has to reach so many calls, or so many bytes."""
 
 
 def outcome(pile: Pile, record: Record) -> Outcome | None:
@@ -35,6 +35,8 @@ def outcome(pile: Pile, record: Record) -> Outcome | None:
 
 def _is_set_up(pile: Pile, record: Record, result: Outcome) -> bool:
     """Whether it was loaded or built before the work. Marked steps are the work."""
+    if pile["maker"] == "transfer" and result == "stopped":
+        return True
     if pile["amid_work"] > 1 or (record["steps"] >= FEWEST_PASSES and result == "gaining"):
         return False
     if pile["maker"] == "numpy":
@@ -88,8 +90,9 @@ def _weighed(fault: Fault, record: Record) -> Fault:
     count, size = fault.held
     severity: Severity | None = budget.of_arrays(count, size, goes_on)
     is_jaxs = any(one["kind"] == "jax-cache" for one in fault.holders[:1])
+    is_few = max(pile["course"]["most"] for pile in fault.piles) < _WORTH_A_NOTE[0]
     if severity == "error" and not growing:
         severity = "warning"
-    elif severity == "note" and size < _WORTH_A_NOTE[1] and (is_jaxs or count < _WORTH_A_NOTE[0]):
+    elif severity == "note" and size < _WORTH_A_NOTE[1] and (is_jaxs or is_few):
         severity = None
     return fault._replace(severity=severity, is_lasting=bool(growing))
