@@ -1,4 +1,4 @@
-"""What `--run` costs the job: time in each step, the pause for a walk, and memory."""
+"""What `--run` costs the job: time in each step, the pause for a search, and memory."""
 
 import shlex
 import statistics
@@ -16,6 +16,7 @@ import time, jax, jax.numpy as jnp
 step = jax.jit(lambda x: (x * 0.5, x.sum()))
 x, kept, hidden = jnp.ones(1000), [], eval("[]")
 weights = [jnp.ones(8) + n for n in range(3000)]
+data = [{{"tokens": [n]}} for n in range({rows})]
 step(x)
 start = time.perf_counter()
 for i in range({steps}):
@@ -27,16 +28,17 @@ for i in range({steps}):
 open("result", "w").write(str(time.perf_counter() - start))
 """
 _BODIES = {
-    "a clean loop": "pass",
-    "a flagged list": "kept.append(loss)",
-    "a hidden list": "hidden.append(loss)",
+    "a clean loop": ("pass", 0),
+    "a flagged list": ("kept.append(loss)", 0),
+    "a hidden list": ("hidden.append(loss)", 0),
+    "a hidden list beside five million objects": ("hidden.append(loss)", 2_500_000),
 }
 _PAUSE = """\
 import time, jax.numpy as jnp
 class Row:
     def __init__(self, n):
         self.values = [n]
-rows, kept, longest = [Row(n) for n in range(500_000)], eval("[]"), 0.0
+rows, kept, longest = [Row(n) for n in range(2_500_000)], eval("[]"), 0.0
 for i in range(300):
     x = jnp.full(1 << 16, 1.0 * i)
     start = time.perf_counter()
@@ -61,7 +63,7 @@ def _result(folder: Path, text: str, is_watched: bool) -> float:
     (folder / "a.py").write_text(text)
     command = [sys.executable, "a.py"]
     if is_watched:
-        jaxlint(folder, "a.py", "--verify-timeout=0", "--run", shlex.join(command))
+        jaxlint(folder, "a.py", "--run", shlex.join(command))
     else:
         subprocess.run(command, cwd=folder, check=True)
     return float((folder / "result").read_text())
@@ -71,15 +73,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for seconds in (0.001, 0.01):
-            for name, body in _BODIES.items():
-                text = _JOB.format(steps=round(_SECONDS / seconds), seconds=seconds, body=body)
+            for name, (body, rows) in _BODIES.items():
+                text = _JOB.format(
+                    steps=round(_SECONDS / seconds), seconds=seconds, body=body, rows=rows
+                )
                 ratios = [
                     _result(folder, text, True) / _result(folder, text, False)
                     for _ in range(_REPEATS)
                 ]
                 slowed = statistics.median(ratios) - 1
                 print(f"Steps of {seconds * 1000:.0f} ms, {name}: {slowed:.1%} slower", flush=True)
-        print(f"With a million objects, the longest pause: {_result(folder, _PAUSE, True):.2f} s")
+        print(
+            f"With five million objects, the longest pause: {_result(folder, _PAUSE, True):.2f} s"
+        )
         bare, watched = (_result(folder, _MILLION, one) / 1024 for one in (False, True))
         print(f"From step 100,000 to 1,000,000: {watched:+.0f} KiB, and {bare:+.0f} KiB unwatched")
 

@@ -218,7 +218,7 @@ _ENTRIES: dict[str, Behaviour] = {
     "time.{time,perf_counter,monotonic,sleep,process_time}": Plain.ONLY_EAGER,
     "{logging,absl.logging,logging.getLogger()}.{info,debug}": Plain.ONLY_EAGER,
     "wandb.log": Plain.ONLY_EAGER,
-    # Library calls that compile. Each is run by tests/test_library_calls.py.
+    # Library calls that compile. Each is run by tests/analysis/test_library_calls.py.
     "jax.scipy.{sparse.linalg.cg,sparse.linalg.gmres,sparse.linalg.bicgstab}": Compiles(),
     "jax.scipy.optimize.minimize": Compiles(),
     "jax.lax.{reduce,reduce_window}": Compiles("new function", Arg(2, "computation")),

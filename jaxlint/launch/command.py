@@ -6,28 +6,24 @@ import os
 import secrets
 import time
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
-
 from jaxlint.config import Configuration
-from jaxlint.diagnose import job, reading, ties
+from jaxlint.diagnose import job, ties
 from jaxlint.engine.result import Result
 from jaxlint.errors import UsageError
 from jaxlint.findings import Verification, format_bytes
 from jaxlint.launch import injection, subjects, waiting
 from jaxlint.launch.attach import Plan
 from jaxlint.launch.environment import scratch_folder
+from jaxlint.launch.news import News, is_running, records_of
 from jaxlint.launch.options import Options
 from jaxlint.launch.progress import say
 from jaxlint.record import record_file, sources
 from jaxlint.record.schema import Ending, Record
-from jaxlint.report import concise, words
 
-_LOOK_SECONDS = 1.0
-_LOOK_SHARE = 0.02
 _NOT_MEASURED = Verification("unverified", "it was not measured")
 
 
@@ -48,9 +44,9 @@ def measure(
     with ExitStack() as stack:
         variables = _prepare(plan, options, stack)
         say(f"Running {options.command}; {_limits(options)}.")
-        began, news = time.monotonic(), _News(plan, configuration)
+        began, news = time.monotonic(), News(plan, configuration)
         end = waiting.run(options, variables, news.look)
-        seconds, records = time.monotonic() - began, _records(plan)
+        seconds, records = time.monotonic() - began, records_of(plan)
     count = len(records)
     seen = f"jaxlint measured {count} process{'es' * (count != 1)} that used JAX"
     if not records:
@@ -64,55 +60,6 @@ def measure(
     result.failed |= not records
     result.job_status = end.in_a_shell
     result.command_failed = bool(end.status) and not (end.stop or end.signalled)
-
-
-class _News:
-    """Says each finding once, as soon as it would be reported of a job that ended now."""
-
-    def __init__(self, plan: Plan, configuration: Configuration) -> None:
-        self._plan, self._configuration = plan, configuration
-        self._due = 0.0
-        self._processes: list[int] = []
-        self._said: set[object] = set()
-
-    def look(self) -> list[int]:
-        if (began := time.monotonic()) > self._due:
-            with suppress(Exception):
-                self._tell([*_records(self._plan).values()])
-            self._due = began + max(_LOOK_SECONDS, (time.monotonic() - began) / _LOOK_SHARE)
-        return self._processes
-
-    def _tell(self, records: list[Record]) -> None:
-        self._processes = [one["process"]["pid"] for one in records if _is_running(one)]
-        for record in records:
-            # Until NumPy arrays are seen to come amid the work, the job may be loading its data.
-            record["piles"] = [p for p in record["piles"] if p["stack"] or p["amid_work"] > 1]
-            record["ending"] = "finished"
-        result = Result()
-        job.judge([*map(job.Measured, records)]).add_to(result, self._configuration)
-        for finding in result.findings:
-            key = (finding.code, finding.path, finding.cell, finding.line)
-            if finding.is_confirmed and finding.severity != "note" and key not in self._said:
-                self._said.add(key)
-                line = concise.render(replace(finding, verification=None), words.Paint(False))
-                say(f"jaxlint, so far: {line.rstrip()}")
-
-
-def _records(plan: Plan) -> dict[Path, Record]:
-    """What each measured process has written down so far."""
-    found = {}
-    for file in reading.files(plan["records"], plan["run"]) if plan["records"] else ():
-        with suppress(reading.Unreadable):
-            found[file] = reading.read(file, is_trusted=True).record
-    return found
-
-
-def _is_running(record: Record) -> bool:
-    who = record["process"]
-    with suppress(psutil.Error):
-        is_here = record["ending"] == "running" and who["host"] == os.uname().nodename
-        return is_here and bool(waiting.running([psutil.Process(who["pid"])]))
-    return False
 
 
 def _prepare(plan: Plan, options: Options, stack: ExitStack) -> dict[str, str]:
@@ -138,7 +85,7 @@ def _close(records: Mapping[Path, Record], end: waiting.End, options: Options) -
     """Write into each record how the command ended, and say what could not be written."""
     ending: Ending = "interrupted" if end.signalled else "crashed" if end.status else "finished"
     for file, record in records.items():
-        if _is_running(record) or not (about := record["job"]):
+        if is_running(record) or not (about := record["job"]):
             continue
         # A process that ends in good order says so, unless the disk is full or it skips `atexit`.
         if end.stop or ending != "finished":

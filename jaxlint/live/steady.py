@@ -16,7 +16,7 @@ _CALLS = gates.COUNTED_AFTER[-1]
 
 
 def problems(function: Callable[[], object], name: object) -> str | None:
-    recorder, searches = Recorder(has_thread=False), []
+    recorder, searches, old = Recorder(has_thread=False), [], tally.live()
     recorder.start()
     try:
         for count in range(1 - _WARM_UP, _CALLS + 1):
@@ -25,7 +25,8 @@ def problems(function: Callable[[], object], name: object) -> str | None:
                 recorder.ledger.count_afresh()
             if count in gates.COUNTED_AFTER:
                 tally.settle()
-                searches.append([one.holder for one in tally.search(recorder, old_numpy=())])
+                found = tally.search(recorder, also=["numpy"], optional=tally.identities(old))
+                searches.append([one.holder for one in found])
     finally:
         recorder.stop()
     kept = gates.gained(searches)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import weakref
-from collections.abc import Collection
 from typing import Any
 
 from jaxlint.record import runtime, sources
@@ -37,16 +36,16 @@ def new_since(before: Arrays) -> Arrays:
     return {key: one for key, one in live().items() if key not in before}
 
 
-def search(
-    recorder: Recorder, only: Arrays | None = None, old_numpy: Collection[int] | None = None
-) -> list[Found]:
-    """Who holds the live arrays, or `only` these. With `old_numpy`, also NumPy's new ones."""
-    also = (
-        HolderQuery(also=["numpy"], old_numpy=old_numpy) if old_numpy is not None else HolderQuery()
-    )
-    wanted = None if only is None else {id(one()) for one in only.values()}
+def identities(arrays: Arrays) -> set[int]:
+    return {id(array) for one in arrays.values() if (array := one()) is not None}
+
+
+def search(recorder: Recorder, only: Arrays | None = None, **query: Any) -> list[Found]:
+    """Who holds the live arrays, or `only` these."""
     with runtime.reading("holders"):
-        return recorder.search(also._replace(is_thorough=True), wanted) if runtime.has_jax() else []
+        wanted = None if only is None else identities(only)
+        asked = HolderQuery(is_thorough=True, **query)
+        return recorder.search(asked, wanted) if runtime.has_jax() else []
     return []
 
 

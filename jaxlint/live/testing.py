@@ -51,7 +51,7 @@ class Account:
             limits = Limits()
             item.stash[_FAILURE] = f"jaxlint: {error}; write, for example, {_USAGE}"
         recorder, before = Recorder(has_thread=False), tally.live()
-        found = tally.search(recorder, {}, ()) if limits.max_kept is not None else []
+        found = tally.search(recorder, {}, also=["numpy"]) if limits.max_kept is not None else []
         old_numpy = {identity for one in found for identity in one.identities}
         recorder.start()
         try:
@@ -193,7 +193,8 @@ def _breaches(
         return
     tally.settle()
     recorder = Recorder(has_thread=False)
-    kept = [one.holder for one in tally.search(recorder, tally.new_since(before), old_numpy)]
+    found = tally.search(recorder, tally.new_since(before), also=["numpy"], old_numpy=old_numpy)
+    kept = [one.holder for one in found]
     record = tally.record_of(recorder, kept)
     yield from (f"jaxlint: {line}" for line in gates.unseen(record, ("arrays", "holders")))
     if gates.total(kept)[1] > limits.max_kept:

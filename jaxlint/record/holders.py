@@ -36,8 +36,8 @@ Kind = Literal["jax", "numpy", "tracer"]
 class HolderQuery(NamedTuple):
     arrays: Mapping[int, Live] = {}
     """By identity."""
-    in_flight: Collection[int] = ()
-    """Those that the running line may hold, so that missing them is no reason to search on."""
+    optional: Collection[int] = ()
+    """Those whose absence is no reason to search on, such as what the running line may hold."""
     keys: Mapping[int, tuple[Any, str, Line | None]] = {}
     sites: Mapping[int, int] = {}
     """The flagged site that each array is known to belong to."""
@@ -82,7 +82,7 @@ class Search:
         self._negligible = [_NEGLIGIBLE * n * (not query.is_thorough) for n in self._left]
 
     def _count(self, key: int, one: Live, sign: int) -> None:
-        if key not in self._query.in_flight:
+        if key not in self._query.optional:
             self._left[0] += sign * (one.bytes + ARRAY_OVERHEAD)
             self._left[1] += sign * (one.tally in self._piling)
 
@@ -120,7 +120,9 @@ class Search:
         def is_done(goes_on: object = query.is_deep) -> bool:
             return not goes_on and self._has_all()
 
-        walk.spread([s for s, _ in own], lambda: is_done(query.also or self._in_flight()), True)
+        walk.spread(
+            [s for s, _ in own], lambda: is_done(query.also or self._lacks_optional()), True
+        )
         self._negligible[0] = max(
             self._negligible[0], _NOT_WORTH_A_SEARCH * (not query.is_thorough)
         )
@@ -136,8 +138,8 @@ class Search:
         self._found.clear()
         return sorted(found, key=lambda one: -schema.weight(one.holder))
 
-    def _in_flight(self) -> bool:
-        return any(key in self._lost for key in self._query.in_flight)
+    def _lacks_optional(self) -> bool:
+        return any(key in self._lost for key in self._query.optional)
 
     def _drop_aliases(self) -> None:
         """To bake an array into a program, JAX makes a second one on the same memory."""
@@ -179,7 +181,7 @@ class Search:
         """What nothing in sight leads to is traced upwards, from one array of each pile."""
         piles: dict[Tally | None, list[_Item]] = {}
         for key, one in self._lost.items():
-            if key not in self._query.in_flight:
+            if key not in self._query.optional:
                 piles.setdefault(one.tally, []).append(_Item(key, one.bytes, one.tally))
         for rank, items in enumerate(sorted(piles.values(), key=_weight, reverse=True)):
             chain, array = _TOO_LATE, self._lost[items[len(items) // 2].identity].reference()

@@ -227,7 +227,8 @@ class Recorder:
                 arrays = {id(one.reference()): one for one in census.live.values() if one.bytes}
                 arrays = {k: a for k, a in arrays.items() if only is None or k in only}
                 in_flight = {k for k, a in arrays.items() if is_amid_work and census.is_newest(a)}
-                query = query._replace(arrays=arrays, in_flight=in_flight, sites=owners)
+                query = query._replace(arrays=arrays, sites=owners)
+                query = query._replace(optional={*query.optional, *in_flight})
                 hidden = (self, self._client, self.ledger, census, sys.modules)
                 search = holders.Search(query._replace(keys=self.ledger.keys), hidden)
                 found = search.run()

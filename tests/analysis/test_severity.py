@@ -38,7 +38,7 @@ def test_each_format_has_the_level(project, command):
     annotations = command("--output-format=github")[1].splitlines()
     assert [one["severity"] for one in findings] == levels
     assert [one["level"] for one in sarif["results"]] == levels
-    assert [line.split()[0] for line in annotations] == ["::notice", "::warning", "::error"]
+    assert [line.split()[0] for line in annotations] == ["::error", "::warning", "::notice"]
     assert [one.severity for one in jaxlint.lint_source(THREE)] == levels
 
 

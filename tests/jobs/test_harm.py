@@ -13,7 +13,7 @@ import psutil
 import pytest
 from support import AS_FROM_A_TERMINAL, FIXTURES, run, wait_for, write
 
-pytestmark = [pytest.mark.slow, pytest.mark.each_jax]
+pytestmark = pytest.mark.slow
 PYTHON = shlex.quote(os.environ.get("JAXLINT_TEST_PYTHON", sys.executable))
 """The job's Python may be older than jaxlint can run on."""
 COUNTS = """\

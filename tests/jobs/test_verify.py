@@ -293,7 +293,7 @@ def test_the_child_dies_with_jaxlint(tmp_path):
         )
         return bool(listing.stdout)
 
-    assert wait_for(lambda: list(tmp_path.glob("jaxlint-*/*.jaxlint.json")))
+    assert wait_for(lambda: list(tmp_path.glob("jaxlint-*/report.json")))
     assert child_runs()
     parent.kill()
     parent.wait()
