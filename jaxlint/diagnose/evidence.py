@@ -58,7 +58,7 @@ def _of_compiles(base: Verification, fault: Fault, record: Record) -> Verificati
         each = each and each * fault.compiles / counts[-1]
         return Rates(each, None if each is None or kept is None else each * kept * keeps)
 
-    samples = [one for one in profile.samples_of(record) if one.seconds >= times[0]]
+    samples = [one for one in profile.samples_of(record) if times[0] <= one.seconds <= times[-1]]
     whole = record["seconds"] - record["began"]
     spent = f"{plural(fault.compiles, 'compile')} took {fault.seconds:.1f} s"
     base = replace(

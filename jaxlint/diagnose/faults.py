@@ -39,7 +39,10 @@ class Fault(NamedTuple):
     @property
     def held(self) -> tuple[int, int]:
         """Arrays and their bytes."""
-        parts: Sequence[Pile | Holder] = self.piles if self.kind == "arrays" else self.holders
+        is_pinned = any(one["via"] == "breakpoint" for one in self.holders[:1])
+        parts: Sequence[Pile | Holder] = (
+            self.piles if self.piles and not is_pinned else self.holders
+        )
         return sum(one["arrays"] for one in parts), sum(one["bytes"] for one in parts)
 
     @property

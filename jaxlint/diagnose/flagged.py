@@ -77,7 +77,7 @@ def _seen(number: int, subject: Subject, record: Record, ties: Ties) -> tuple[st
     if measure in OF_COMPILES:
         return "nothing compiled here", "no cost"
     if measure not in ("container", "cache"):
-        return "the job was not seen to reach it", "nothing"
+        return "nothing of it was found in the job", "nothing"
     kept = [pile for pile in record["piles"] if ties.keeps(pile["holders"], number, subject)]
     outcomes = {memory.outcome(pile, record) for pile in kept}
     most = plural(sum(pile["arrays"] for pile in kept), "device array")

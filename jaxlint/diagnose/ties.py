@@ -92,11 +92,11 @@ class Ties:
         return can_compile and any(self.is_at(chain, number, subject) for chain in fault.chains)
 
     def _compiles_in(self, fault: Fault, _: int, subject: Subject) -> bool:
-        """A wrapper may be made far from where it is called."""
+        """A wrapper may be made far from where it is called, or be compiled ahead of time."""
         chain = fault.chains[0]
         is_anew = any(cause["kind"] == "function" for cause in chain["causes"])
         is_wrapper = subject["measure"] == "wrapper" and chain["maker"] == "call" and is_anew
-        is_named = bool(chain["defined"]) and _has(subject, chain["name"].rpartition(".")[2])
+        is_named = not chain["defined"] or _has(subject, chain["name"].rpartition(".")[2])
         return is_wrapper and is_named and self.is_in(chain["stack"], [subject["loop"]])
 
     def keeps(self, holders: Sequence[Holder], number: int, subject: Subject) -> bool:

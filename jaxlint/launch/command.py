@@ -4,6 +4,7 @@ import errno
 import math
 import os
 import secrets
+import signal
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
@@ -59,7 +60,7 @@ def measure(
     job.judge([*map(job.Measured, records.values())], seconds).add_to(result, configuration)
     result.failed |= not records
     result.job_status = end.in_a_shell
-    result.command_failed = bool(end.status) and not (end.stop or end.signalled)
+    result.command_failed = bool(end.status) and not end.stop and end.signalled != signal.SIGINT
 
 
 def _prepare(plan: Plan, options: Options, stack: ExitStack) -> dict[str, str]:

@@ -36,16 +36,24 @@ class HostArrays:
         self.bytes = 0
         self._census = census
         self._seen: dict[str, _Seen] = {}
+        self._compiled = 0
         self._highs = [(0, 0.0)]
-        """Each new high of the memory that is not in JAX's arrays, and when it came."""
+        """Each new high of the memory that is in no JAX array or program, and when it came."""
 
     @property
     def level(self) -> int:
         return self._highs[-1][0]
 
     def note_level(self, level: int) -> None:
-        if level > self.level + LEAST_BYTES:
-            self._highs.append((level, self._census.now()))
+        if level - self._compiled > self.level + LEAST_BYTES:
+            self._highs.append((level - self._compiled, self._census.now()))
+
+    def discount(self, seconds: float) -> None:
+        """What host memory gained in these last seconds went to a compile."""
+        level, began = self.level, self._census.now() - seconds
+        while len(self._highs) > 1 and self._highs[-1][1] > began:
+            self._highs.pop()
+        self._compiled += level - self.level
 
     def piles(self) -> list[Pile]:
         """One that gained at the last search is taken to go on while host memory does."""

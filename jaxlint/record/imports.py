@@ -26,6 +26,8 @@ def after_import(hooks: Mapping[str, Callable[[Any], None]]) -> Callable[[], Non
             execute(module)
             if hook := waiting.pop(spec.name, None):
                 hook(module)
+            if not waiting:
+                call_off()
 
         if spec.name in waiting:
             self.exec_module = exec_then_hook

@@ -150,6 +150,7 @@ class Recorder:
         with self._busy:
             if self._has_thread and self._sampling.remains():
                 self._sampling.spend(lambda: self.look(has_compiled=True))
+            self._host.discount(seconds)
             stack = places.stack()
             self.ledger.note(stack, seconds, self._client.claims(stack))
 

@@ -23,7 +23,6 @@ from jaxlint.verify.snippets import filling, standalone
 from jaxlint.verify.snippets.building import Builder, Entry
 from jaxlint.verify.targets import Target
 
-_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _FATAL = ("timeout", "memory", "killed")
 _HAS_EFFECT = ast.Expr | ast.If | ast.For | ast.While | ast.With | ast.Try | ast.Assign
 
@@ -77,7 +76,7 @@ class Verifier:
         with scratch_folder() as scratch:
             plan = make_plan(script, list(group.values()), options, scratch, snippet)
             report = runner.run_guarded(plan, options, progress)
-        failed_to_import = report.cause.startswith(_IMPORT_ERRORS) or snippet
+        failed_to_import = report.failure.is_of_import or snippet
         if failed_to_import and report.record["jax"] is None and not self._checked_jax:
             self._checked_jax = True
             options.environment.require_working_jax()

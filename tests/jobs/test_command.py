@@ -146,7 +146,7 @@ def test_findings_in_files_that_the_job_never_loaded_are_only_counted(tmp_path):
 
 @slow
 def test_a_job_that_is_stopped_before_it_gets_going_does_not_pass(tmp_path):
-    text = "import jax, os, time\njax.numpy.ones(1), time.sleep(2), os.kill(os.getpid(), 2)"
+    text = "import jax, os, time\njax.numpy.ones(1), time.sleep(2), os.kill(os.getpid(), 15)"
     write(tmp_path, {"a.py": text})
     done = run("jaxlint", "--run", f"{PYTHON} a.py", cwd=tmp_path)
     assert (done.returncode, "no findings" in done.stdout) == (2, False)

@@ -86,7 +86,7 @@ for n in range(40):
     done = run("jaxlint", "a.ipynb", "--run", jupyter, "--output-format=json", cwd=tmp_path)
     assert [
         (f["path"], f["cell"], f["line"], f["code"], f["verification"]["verdict"])
-        for f in json.loads(done.stdout)["findings"]
+        for f in sorted(json.loads(done.stdout)["findings"], key=lambda one: one["cell"])
     ] == [
         ("a.ipynb", 2, 2 + bool(magic), "JXL101", "recompiles"),
         ("a.ipynb", 3, 4, "JXL131", "leaks"),

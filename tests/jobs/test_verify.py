@@ -141,7 +141,7 @@ def test_endless_loops_are_left_to_reach_later_findings(tmp_path):
             "No module named 'absent_module' (script.py:3)",
         ),
         ("import os; os.abort()", "killed (Aborted)"),
-        ("import argparse; argparse.ArgumentParser().error('needs --lr')", "needs --lr"),
+        ("import argparse; argparse.ArgumentParser().error('needs --lr')", "exit(2)"),
     ],
 )
 @pytest.mark.slow
@@ -150,6 +150,7 @@ def test_a_failing_loop_is_unverified_with_the_cause(tmp_path, fault, cause):
     done, [result] = verify(tmp_path, script)
     assert (done.returncode, result["verdict"]) == (1, "unverified")
     assert cause in result["reason"]
+    assert ("needs --lr" in done.stderr) == ("argparse" in fault)
     assert result["reason"].endswith("try jaxlint script.py --run 'python script.py'")
     assert set(result["per_iteration"].values()) == {None}
 

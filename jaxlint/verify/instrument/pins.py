@@ -12,12 +12,12 @@ from typing import Any
 
 from ...record import constants, frames, heap, places, runtime
 from .proxy import Proxy
-from .watches import LONGEST_LOOK, Watch
+from .watches import LONGEST_LOOK, SiteWatch
 
 _HITS_REMEMBERED = 50
 
 
-class CaptureWatch(Watch):
+class CaptureWatch(SiteWatch):
     """Sizes the constants of the flagged function. Other static arguments may capture more."""
 
     def __init__(self, number: int, large: int, on_change: Callable[[], None]) -> None:
@@ -56,7 +56,7 @@ class CaptureWatch(Watch):
                 self.retained_bytes, self.copied = size, copied
 
 
-class BreakpointWatch(Watch):
+class BreakpointWatch(SiteWatch):
     """Finds the arrays that only JAX's caches keep alive, among its callers' locals."""
 
     def __init__(self, number: int) -> None:

@@ -25,7 +25,7 @@ class Loop(Mark):
     """Whether it is a function, each call of which is a pass."""
 
 
-class Watch(TypedDict):
+class PlannedWatch(TypedDict):
     measure: Literal[
         "wrapper",
         "call",
@@ -90,7 +90,7 @@ class Plan(TypedDict):
     texts: dict[str, str]
     """The script and every file to instrument, as they were linted."""
     loops: list[Loop]
-    watches: list[Watch]
+    watches: list[PlannedWatch]
     scratch: str
     timeout: float
     trial_passes: int
@@ -104,6 +104,7 @@ class Failure(NamedTuple):
     """For the report: the error's class and its place."""
     message: str = ""
     """For the terminal only, as it may have the text of any value."""
+    is_of_import: bool = False
 
 
 class Report(TypedDict):

@@ -42,8 +42,12 @@ def describe(error: BaseException, paths: Container[str]) -> Failure:
     if isinstance(error, SystemExit):
         summary = f"it called exit({error.code if type(error.code) is int else '...'})"
     elif isinstance(error, ModuleNotFoundError) and error.name:
-        summary += f": No module named {error.name}"
+        summary += f": No module named {error.name!r}"
     elif isinstance(error, OSError) and error.errno:
         summary += f": {os.strerror(error.errno)}"
     # Native libraries put binary payloads in their messages.
-    return Failure(summary + place, "".join(filter(str.isprintable, text))[:300])
+    return Failure(
+        summary + place,
+        "".join(filter(str.isprintable, text))[:300],
+        isinstance(error, ImportError),
+    )

@@ -21,7 +21,7 @@ from ...record.schema import Ending
 from .pins import BreakpointWatch, CaptureWatch, size_pins
 from .protocol import REPORT, Failure, Plan, Refused, Report
 from .tracers import Checker, EscapeWatch
-from .watches import CacheWatch, ClearingWatch, CompileWatch, ContainerWatch, LoopWatch, Watch
+from .watches import CacheWatch, ClearingWatch, CompileWatch, ContainerWatch, LoopWatch, SiteWatch
 
 _SAVE_SECONDS = 0.5
 _CUT_SECONDS = (3.0, 0.5)
@@ -49,7 +49,7 @@ class Session(Client):
         self._saved, self._done = 0.0, 0
         self._process, self._saving = os.getpid(), threading.RLock()
 
-    def new_watch(self, number: int) -> Watch:
+    def new_watch(self, number: int) -> SiteWatch:
         planned = self.plan["watches"][number]
         measure = planned["measure"]
         if measure == "capture":
@@ -72,7 +72,7 @@ class Session(Client):
     def owners(self) -> dict[int, int]:
         return {id(array): watch.number for watch in self.watches for array in watch.explains()}
 
-    def of_loop(self, loop: int) -> list[Watch]:
+    def of_loop(self, loop: int) -> list[SiteWatch]:
         return [self.watches[number] for number in self._by_loop.get(loop, ())]
 
     def tag(self, number: int, value: Any) -> Any:
@@ -137,7 +137,7 @@ class Session(Client):
                         self.look_for_holders(watch)
                     self.changed()
 
-    def look_for_holders(self, watch: Watch) -> None:
+    def look_for_holders(self, watch: SiteWatch) -> None:
         """Look while the loop's function still has its locals."""
         held = watch.samples[-1].arrays or 0 if watch.samples else 0
         if held > 2 * watch.held_at_search + 1:
@@ -217,7 +217,7 @@ class Session(Client):
             record_file.replace(os.path.join(self.plan["scratch"], REPORT), json.dumps(report))
 
 
-def _waits(watch: Watch) -> bool:
+def _waits(watch: SiteWatch) -> bool:
     return not (watch.hits if isinstance(watch, (BreakpointWatch, EscapeWatch)) else watch.done)
 
 

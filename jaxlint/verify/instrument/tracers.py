@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...record import runtime
-from .watches import PLENTY, Watch
+from .watches import PLENTY, SiteWatch
 
 _OPTION = "jax_check_tracer_leaks"
 _LONGEST_CHECK_SECONDS = 5.0
@@ -57,7 +57,7 @@ class Checker:
         return [] if ours else leaked
 
 
-class EscapeWatch(Watch):
+class EscapeWatch(SiteWatch):
     def __init__(self, number: int, checker: Checker, on_change: Callable[[], None]) -> None:
         super().__init__(number)
         self._checker = checker

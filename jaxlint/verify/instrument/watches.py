@@ -35,7 +35,7 @@ _MOST_BYTES = 1 << 30
 """Watching ends when the process has compiled so often, or has grown by so much."""
 
 
-class Watch:
+class SiteWatch:
     def __init__(self, number: int) -> None:
         self.number = number
         self.hits = 0
@@ -90,7 +90,7 @@ class Watch:
         }
 
 
-class LoopWatch(Watch):
+class LoopWatch(SiteWatch):
     """Samples between those passes of its loop that reached the site."""
 
     def __init__(self, number: int, ledger: Ledger) -> None:

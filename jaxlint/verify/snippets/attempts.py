@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from ..instrument import running
 from ..instrument.protocol import Choice, Failure, Module, Snippet
 from ..instrument.session import Session
-from ..instrument.watches import ContainerWatch, LoopWatch, Watch
+from ..instrument.watches import ContainerWatch, LoopWatch, SiteWatch
 from . import filling
 
 _MOST_ATTEMPTS = 100
@@ -47,7 +47,7 @@ class Attempts:
         self._snippet = snippet
         self._choice = filling.first_choice(snippet)
         self._paths = {module["path"] for module in (snippet["main"], *snippet["modules"].values())}
-        self._earlier: dict[int, Watch] = {}
+        self._earlier: dict[int, SiteWatch] = {}
         self._helpers: dict[str, Any] = {}
 
     def run(self) -> Failure | None:
@@ -107,7 +107,7 @@ class Attempts:
             namespace.pop(name, None)
         return self._outcome(choice, failure)
 
-    def _needs_another_call(self, watch: Watch) -> bool:
+    def _needs_another_call(self, watch: SiteWatch) -> bool:
         if not isinstance(watch, LoopWatch) or watch.done or not watch.hits:
             return False
         plan = self._session.plan
@@ -204,7 +204,7 @@ class Attempts:
         self._execute(self._snippet["modules"][module.__name__], vars(module))
 
 
-def _seen(watch: Watch) -> tuple[bool, bool, int]:
+def _seen(watch: SiteWatch) -> tuple[bool, bool, int]:
     return watch.measured, watch.retained_bytes is not None, watch.hits
 
 

@@ -19,7 +19,7 @@ from ...record.runtime import Counts
 from ...record.schema import Ending, Sample
 from ..instrument.protocol import Plan
 from ..instrument.session import Session
-from ..instrument.watches import LoopWatch, Watch, collect_and_freeze
+from ..instrument.watches import LoopWatch, SiteWatch, collect_and_freeze
 from .figures import Figures
 
 _DENSE = 30
@@ -69,7 +69,7 @@ class TrialSession(Session):
         random.seed(0)
         after_import({"numpy.random": lambda module: module.seed(0)})
 
-    def new_watch(self, number: int) -> Watch:
+    def new_watch(self, number: int) -> SiteWatch:
         if self.plan["watches"][number]["measure"] == "loop":
             return WholeLoopWatch(number, self.recorder, self.plan["trial_passes"], self._figures)
         return super().new_watch(number)
@@ -85,7 +85,7 @@ class TrialSession(Session):
             self._note("print", args)
         self._print(*args, **kwargs)
 
-    def look_for_holders(self, watch: Watch) -> None:
+    def look_for_holders(self, watch: SiteWatch) -> None:
         """A trial has no use for them."""
 
     def note_result(self, value: object) -> None:
