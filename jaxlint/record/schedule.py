@@ -53,7 +53,7 @@ class Searches:
         piling = [tally for tally in list(census.tallies.values()) if tally.is_piling_up]
         is_first = any(not t.searched and weight(t.pile) > _ARRAYS_RISE for t in piling)
         is_due = census.weight > _GROWTH * self._weight + _ARRAYS_RISE
-        is_due |= any(len(tally.calls) > 2 * tally.searched for tally in piling)
+        is_due |= any(len(tally.calls) > 4 * tally.searched for tally in piling)
         wants_numpy = level > _GROWTH * self._level + HOST_RISE
         wants_numpy |= bool(self._host.bytes) and tick > _GROWTH * self._tick + REPEATED
         # A compile takes host memory too, and so does loading.

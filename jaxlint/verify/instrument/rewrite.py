@@ -106,7 +106,7 @@ class _Instrumenter(ast.NodeTransformer):
     def _store(
         self, node: ast.Assign | ast.AugAssign | ast.AnnAssign, numbers: list[int]
     ) -> list[ast.stmt]:
-        """SiteWatch the container of `d[step] = v`, `xs += [v]` or `xs = xs + [v]`."""
+        """Watch the container of `d[step] = v`, `xs += [v]` or `xs = xs + [v]`."""
         self.generic_visit(node)
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
         stored = [
