@@ -36,7 +36,9 @@ def _history(kind: str) -> list[str]:
 def number(filename: str) -> int | None:
     """A cell's execution count. Each front end names cells in its own way, so this goes by text."""
     entry = linecache.cache.get(filename, ()) if _shell() else ()
-    if filename in BODIES or len(entry) < 3 or entry[1] is not None:
+    # A file has the time of its last change here. So has a cell of IPython 7, which lists them.
+    is_file = entry[1:2] != (None,) and filename not in vars(linecache).get("_ipython_cache", ())
+    if filename in BODIES or is_file or len(entry) < 3:
         return BODIES.get(filename)
     cell = "".join(entry[2]).rstrip()
     same = [n for n, typed in enumerate(_history("input_hist_parsed")) if typed.rstrip() == cell]
@@ -70,7 +72,8 @@ def variables(space: dict[str, object]) -> dict[str, object]:
     found |= {f"Out[{number}]": value for number, value in list(results.items())}
     found |= {k: v for k, v in items if k not in found and f"Out[{k[1:]}]" not in found}
     hidden = _shell().get("user_ns_hidden", {})
-    found |= {f"{_FORMER_RESULT}{k}": hidden.get(k) for k in _LATEST_RESULTS}
+    former = (k for k in list(hidden) if k in _LATEST_RESULTS or _RESULT.fullmatch(str(k)))
+    found |= {f"{_FORMER_RESULT}{k}": hidden.get(k) for k in former}
     found[_LAST_TRACEBACK] = getattr(sys, "last_traceback", None)
     return found
 

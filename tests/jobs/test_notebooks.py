@@ -67,9 +67,23 @@ def test_holders_peculiar_to_notebooks_are_named_and_the_advice_frees_them(tmp_p
 def test_the_result_that_outlives_a_reset_is_named(tmp_path):
     advice = "del get_ipython().user_ns_hidden['_']"
     cells = ("jnp.ones(1 << 20)", "%reset -f out", "%jaxlint_holders", advice, "%jaxlint_holders")
-    _, _, before, _, after = map(shown, outputs(tmp_path, *cells))
+    more = (advice.replace("'_'", "'_2'"), "%jaxlint_holders")
+    _, _, before, _, between, _, after = map(shown, outputs(tmp_path, *cells, *more))
+    # IPython 7 keeps it under its number too.
+    assert between == after or more[0] in between
     assert before.startswith("IPython's copy of _ ") and advice in before
     assert after == "No JAX array is alive."
+
+
+def test_a_watched_block_in_a_plain_cell_has_its_finding(tmp_path):
+    cell = """import jaxlint
+kept = []
+with jaxlint.watch() as w:
+    for n in range(30):
+        kept.append(jnp.full(1 << 20, 1.0 * n))
+w.report"""
+    text = shown(*outputs(tmp_path, cell))
+    assert "JXL131 error" in text and "Cell In[2]:5" in text and "kept[*]" in text, text
 
 
 @pytest.mark.parametrize("magic", ["", "%%time\n"], ids=["plain", "timed"])
