@@ -91,7 +91,7 @@ def run_guarded(plan: Plan, options: Options, progress: Progress) -> Ran:
     if refused := [f"{action} ({what})" for action, what in ran.report["refused"]]:
         progress.say(f"  The guard refused to: {'; '.join(refused)}")
     if ran.failure.message:
-        progress.say(f"  It stopped with {ran.failure.summary}: {ran.failure.message}")
+        progress.say(f"  It stopped: {ran.failure.summary}: {ran.failure.message}")
     return ran
 
 

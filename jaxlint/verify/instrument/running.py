@@ -40,7 +40,8 @@ def describe(error: BaseException, paths: Container[str]) -> Failure:
     place = f" ({os.path.basename(own[-1].filename)}:{own[-1].lineno})" if own else ""
     summary, text = type(error).__name__, str(error).strip().partition("\n")[0]
     if isinstance(error, SystemExit):
-        summary = f"it called exit({error.code if type(error.code) is int else '...'})"
+        status, text = (error.code, "") if type(error.code) is int else ("...", text)
+        summary = f"it called exit({status})"
     elif isinstance(error, ModuleNotFoundError) and error.name:
         summary += f": No module named {error.name!r}"
     elif isinstance(error, OSError) and error.errno:
