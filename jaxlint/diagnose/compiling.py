@@ -22,10 +22,9 @@ def avoidable(chain: CompileStats) -> int:
     return chain["repeats"] - (began_elsewhere and not is_needless)
 
 
-def count(fault: Fault) -> int:
-    """How often its main function compiled again."""
-    same = [chain for chain in fault.chains if chain["name"] == fault.chains[0]["name"]]
-    return max(sum(chain["needless"] for chain in same), *map(avoidable, same))
+def is_users(chain: CompileStats) -> bool:
+    """Whether the user jitted it or wrote its body. The rest are JAX's own operations."""
+    return chain["maker"] == "call" or bool(chain["defined"])
 
 
 def by_line(record: Record, subject_of: Callable[[Fault], int | None]) -> list[Fault]:
@@ -46,11 +45,10 @@ def _of(chains: Iterable[CompileStats]) -> Fault:
     most = max(map(avoidable, chains))
 
     def claim(chain: CompileStats) -> tuple[bool, bool, bool, float]:
-        is_users = chain["maker"] == "call" or bool(chain["defined"])
         # Of a run of operations, the first is nearest to the cause.
-        rest = chain["seconds"] if is_users else -chain["history"][0][0]
+        rest = chain["seconds"] if is_users(chain) else -chain["history"][0][0]
         is_main = 2 * avoidable(chain) > most or _resizes_weights(chain)
-        return is_main, not _is_cleared([chain]), is_users, rest
+        return is_main, not _is_cleared([chain]), is_users(chain), rest
 
     first, *others = sorted(chains, key=claim, reverse=True)
     stack = first["stack"]
@@ -98,11 +96,12 @@ def _belongs(one: Fault, group: Fault) -> bool:
 
 
 def _weighed(fault: Fault, record: Record) -> Fault:
-    first, repeats = fault.chains[0], count(fault)
+    first = fault.chains[0]
     own = [c for c in fault.chains if _is_cleared([first]) or not _is_cleared([c])]
     seconds = sum(chain["seconds"] * avoidable(chain) / chain["compiles"] for chain in own)
     severity = budget.of_seconds(seconds, record["seconds"] - record["began"])
-    needless = sum(c["needless"] for c in fault.chains if c["name"] == first["name"])
+    needless = sum(chain["needless"] for chain in fault.main_chains)
+    repeats = max(needless, *map(avoidable, fault.main_chains))
     is_endless = needless >= budget.FEW_COMPILES
     is_lasting = is_endless or _goes_on(first, record)
     if is_endless or fault.subject is not None or (is_lasting and _has_no_end(first)):

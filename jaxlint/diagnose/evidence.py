@@ -41,9 +41,7 @@ def amount(fault: Fault) -> str:
 
 
 def _of_compiles(base: Verification, fault: Fault, record: Record) -> Verification:
-    first = fault.chains[0]
-    # A function that is made anew may be compiled under many chains, once under each.
-    same = [chain for chain in fault.chains if chain["name"] == first["name"]]
+    first, same = fault.chains[0], fault.main_chains
     history = first["history"]
     if len(history) < 2:
         moments = sorted(step for chain in same for step in chain["history"])

@@ -29,6 +29,11 @@ class Fault(NamedTuple):
     """The linter's finding that it confirms."""
 
     @property
+    def main_chains(self) -> list[CompileStats]:
+        """Those of its main function. One that is made anew may compile once under each."""
+        return [chain for chain in self.chains if chain["name"] == self.chains[0]["name"]]
+
+    @property
     def compiles(self) -> int:
         return sum(chain["compiles"] for chain in self.chains)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from jaxlint.diagnose import blind_spots, profile, remedies
+from jaxlint.diagnose import blind_spots, compiling, profile, remedies
 from jaxlint.diagnose.sources import Sources
 from jaxlint.findings import format_bytes, plural
 from jaxlint.record.schema import CompileStats, Holder, Record
@@ -20,8 +20,8 @@ _MOST_HOLDERS = 5
 
 def counted(chain: CompileStats) -> int:
     """Any earlier test may have compiled one of JAX's own operations for a few shapes."""
-    is_users = chain["maker"] == "call" or chain["defined"]
-    return chain["compiles"] if is_users or chain["compiles"] >= _MANY_SHAPES else chain["needless"]
+    counts_all = compiling.is_users(chain) or chain["compiles"] >= _MANY_SHAPES
+    return chain["compiles"] if counts_all else chain["needless"]
 
 
 def gained(searches: Sequence[Sequence[Holder]]) -> list[Holder]:

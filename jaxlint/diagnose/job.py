@@ -11,7 +11,7 @@ from jaxlint.diagnose import blind_spots, flagged, profile, ties, wording
 from jaxlint.diagnose.series import Observation
 from jaxlint.diagnose.sources import Sources
 from jaxlint.engine.result import Result, order
-from jaxlint.findings import CONFIRMING, Finding, Profile, plural
+from jaxlint.findings import Finding, Profile, plural
 from jaxlint.record.schema import Record
 from jaxlint.report import words
 
@@ -90,8 +90,7 @@ def _gravity(finding: Finding) -> tuple[bool, bool, int, float]:
     multiple = budget.multiple(
         cost.compiles or 0, result.compile_seconds or 0, cost.arrays or 0, size
     )
-    is_confirmed = result.verdict in CONFIRMING
-    rank = budget.rank(finding.severity)
+    is_confirmed, rank = finding.is_confirmed, budget.rank(finding.severity)
     return not is_confirmed, result.verdict == "refuted", -rank, -multiple * is_confirmed
 
 

@@ -102,7 +102,7 @@ def _recompiled(record: Record) -> Iterator[Recompiled]:
 
 def _could_be_spared(chain: CompileStats) -> bool:
     """Not so two fixed shapes, or JAX's own operations as they warm up for a model's."""
-    if chain["maker"] != "call" and not chain["defined"]:
+    if not compiling.is_users(chain):
         return chain["repeats"] - chain["over_old_arrays"] >= REPEATED
     return compiling.avoidable(chain) > 1 or any(c["kind"] != "shape" for c in chain["causes"])
 

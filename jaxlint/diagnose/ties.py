@@ -83,7 +83,7 @@ class Ties:
             lines = [*chain["stack"]]
         else:
             lines = [c["made_after"] for c in causes if c["kind"] == "function"]
-            is_wrapped = chain["maker"] == "call" or chain["defined"] or not chain["causes"]
+            is_wrapped = compiling.is_users(chain) or not chain["causes"]
             lines += [*chain["stack"][:1], chain["defined"]] if is_wrapped else []
         return number in chain["sites"] or self.is_in(lines, subject["sites"])
 

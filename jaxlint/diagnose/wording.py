@@ -69,7 +69,7 @@ def corrected(
     advice = finding.advice if is_foreseen and not is_of_model else seen.advice
     what = "it compiles here" if fault.chains else "they are made here"
     known = finding.related if is_its_loop else ()
-    places = {(one.path, one.cell, one.line): one for one in (*known[::-1],)}
+    places = {(one.path, one.cell, one.line): one for one in known}
     for one in (Sources(record).related(fault.line, what), *seen.related):
         if (one.path, one.cell, one.line) != (finding.path, finding.cell, finding.line):
             places.setdefault((one.path, one.cell, one.line), one)
@@ -91,7 +91,7 @@ def _measured(fault: Fault) -> Estimate:
 
 
 def _causes(fault: Fault) -> list[Cause]:
-    return profile.summed(c for c in fault.chains if c["name"] == fault.chains[0]["name"])
+    return profile.summed(fault.main_chains)
 
 
 def _problem(fault: Fault, verification: Verification, here: str = "made here") -> str:
@@ -100,7 +100,7 @@ def _problem(fault: Fault, verification: Verification, here: str = "made here") 
         told = (c for c in verification.causes if (c.kind, c.argument) in main)
         why = " and ".join(words.change(cause) for cause in told if cause.kind != "unknown")
         name = fault.chains[0]["name"]
-        count = plural(sum(c["compiles"] for c in fault.chains if c["name"] == name), "time")
+        count = plural(sum(c["compiles"] for c in fault.main_chains), "time")
         how = "compiles again and again" if fault.is_lasting else f"compiled {count}"
         return f"{words.function(name)} {how}" + f", as {why}" * bool(why)
     if fault.kind == "failure":

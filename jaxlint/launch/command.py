@@ -92,10 +92,11 @@ def _close(records: Mapping[Path, Record], end: waiting.End, options: Options) -
         if end.stop or ending != "finished":
             record["ending"] = end.stop if end.stop in ("timeout", "memory") else ending
         about["outcome"] = end.describe(options)
+        if not options.record:
+            continue
         sources.keep_only(record, ties.quoted(record, about["subjects"]))
         try:
-            if options.record:
-                record_file.write(str(file), record, is_lasting=True)
+            record_file.write(str(file), record, is_lasting=True)
         except OSError as error:
             yield f"{file} could not be written to the end: {error.strerror}."
 

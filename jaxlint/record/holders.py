@@ -39,8 +39,6 @@ class HolderQuery(NamedTuple):
     optional: Collection[int] = ()
     """Those whose absence is no reason to search on, such as what the running line may hold."""
     keys: Mapping[int, tuple[Any, str, Line | None]] = {}
-    sites: Mapping[int, int] = {}
-    """The flagged site that each array is known to belong to."""
     ended_frames: Iterable[types.FrameType] = ()
     also: Collection[Kind] = ()
     old_numpy: Collection[int] = ()
@@ -220,7 +218,6 @@ class Search:
             filled, set_at = sources.writers(name, chain.function, tuple(dict.fromkeys(files)))
             put_at = put_at or next(iter([] if filled else set_at), None)
             filled = filled + set_at if kind == "tracer" else filled
-        sites = self._query.sites
         holder: Holder = {
             "kind": chain.kind,
             "chain": "".join(steps) + f" (also kept as {', '.join(chain.also)})" * bool(chain.also),
@@ -233,7 +230,7 @@ class Search:
             "is_bounded": chain.is_bounded,
             "filled": filled,
             "put_at": put_at,
-            "sites": sorted({sites[item.identity] for item in items if item.identity in sites}),
+            "sites": [],
         }
         return Found(holder, kind, piles, [item.identity for item in items])
 

@@ -10,7 +10,7 @@ import threading
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -47,10 +47,6 @@ class Client:
     def claims(self, stack: Stack) -> Sequence[int]:
         """The sites that a compile belongs to."""
         return ()
-
-    def owners(self) -> Mapping[int, int]:
-        """The site that keeps each array, by the array's identity."""
-        return {}
 
     def tick(self) -> None:
         """Called on the recorder's thread, a few times a second."""
@@ -222,14 +218,13 @@ class Recorder:
     ) -> list[Found]:
         """Who holds the live arrays now, or `only` those with these identities."""
         with self._busy:
-            census, owners = self.census, self._client.owners()
+            census = self.census
             with roots.pause_other_threads():
                 census.look()
                 arrays = {id(one.reference()): one for one in census.live.values() if one.bytes}
                 arrays = {k: a for k, a in arrays.items() if only is None or k in only}
                 in_flight = {k for k, a in arrays.items() if is_amid_work and census.is_newest(a)}
-                query = query._replace(arrays=arrays, sites=owners)
-                query = query._replace(optional={*query.optional, *in_flight})
+                query = query._replace(arrays=arrays, optional={*query.optional, *in_flight})
                 hidden = (self, self._client, self.ledger, census, sys.modules)
                 search = holders.Search(query._replace(keys=self.ledger.keys), hidden)
                 found = search.run()

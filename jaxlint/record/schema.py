@@ -134,6 +134,7 @@ class Holder(TypedDict):
     put_at: Line | None
     """For JAX's caches: the call or the function that put it there."""
     sites: list[int]
+    """In a record of version 1: the flagged sites that fill it."""
 
 
 class Course(TypedDict):

@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 from ...record.imports import after_import
 from ..instrument.protocol import Protection, Refused
 from . import landlock, libraries, native, overlay_mount
-from .overlay_links import LinkOverlay, is_within
+from .overlay_links import SHARED_MEMORY, LinkOverlay, is_within
 from .redirection import WRITING, Redirection, located
 
 _FILE_EVENTS: dict[str, tuple[list[tuple[int, int | None]], bool]] = {
@@ -36,7 +36,6 @@ _FILE_EVENTS: dict[str, tuple[list[tuple[int, int | None]], bool]] = {
 _PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
 _NETWORK_EVENTS = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _MOST_REFUSALS = 20
-_SHARED_MEMORY = "/dev/shm"
 _TPU_LOCK = "/tmp/libtpu_lockfile"
 """libtpu opens this for writing whatever `TMPDIR` says, or else takes the TPU to be in use."""
 
@@ -54,10 +53,10 @@ def restrict(protection: Protection, scratch: str, folder: str) -> None:
 def _for_drivers() -> list[str]:
     """Landlock cannot tell a new file from an old one, so /dev/shm is open only if it is empty."""
     entries = [os.path.join("/dev", name) for name in os.listdir("/dev")]
-    devices = [one for one in entries if one != _SHARED_MEMORY and not os.path.islink(one)]
+    devices = [one for one in entries if one != SHARED_MEMORY and not os.path.islink(one)]
     with suppress(OSError):
-        if not os.listdir(_SHARED_MEMORY):
-            return [*devices, _SHARED_MEMORY]
+        if not os.listdir(SHARED_MEMORY):
+            return [*devices, SHARED_MEMORY]
     os.environ.setdefault("NCCL_SHM_DISABLE", "1")
     return devices
 

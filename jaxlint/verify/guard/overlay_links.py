@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+SHARED_MEMORY = "/dev/shm"
 _MIRROR = "/./"
 """How a mirror's target begins, which tells it from a link that the script made."""
 _LEFT_AS_THEY_ARE = ("/dev", "/proc", "/sys")
@@ -55,7 +56,7 @@ class LinkOverlay:
 
     def is_harmless(self, path: str) -> bool:
         """Whether writing to a resolved path cannot touch the user's files."""
-        if is_within(path, "/dev/shm"):
+        if is_within(path, SHARED_MEMORY):
             return is_within(path, self.scratch)
         return any(is_within(path, folder) for folder in (self.scratch, *_LEFT_AS_THEY_ARE))
 

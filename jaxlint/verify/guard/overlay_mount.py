@@ -18,7 +18,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
-from .overlay_links import is_within
+from .overlay_links import SHARED_MEMORY, is_within
 from .redirection import Unbinding
 
 _NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
@@ -26,7 +26,6 @@ _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1, 32, 1 << 12, 1 << 14, 1 <
 _LOCKED_FLAGS = 2 | 4 | 8
 """nosuid, nodev and noexec, which a remount has to repeat."""
 _FOR_DRIVERS = ("/dev", "/proc", "/sys")
-_SHARED_MEMORY = "/dev/shm"
 
 
 def enter(scratch: str, folders: Collection[str], real_files: Collection[str]) -> None:
@@ -39,8 +38,8 @@ def enter(scratch: str, folders: Collection[str], real_files: Collection[str]) -
     # From here on no mount reaches the rest of the machine.
     _mount("none", "/", _RECURSIVE | _PRIVATE)
     view.add("/")
-    if os.path.isdir(_SHARED_MEMORY):
-        view.add(os.path.realpath(_SHARED_MEMORY))
+    if os.path.isdir(SHARED_MEMORY):
+        view.add(os.path.realpath(SHARED_MEMORY))
     for path in (scratch, *filter(os.path.isfile, real_files)):
         _mount(path, view.root + os.path.realpath(path), _BIND)
     os.chroot(view.root)

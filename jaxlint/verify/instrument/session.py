@@ -69,9 +69,6 @@ class Session(Client):
     def claims(self, stack: Stack) -> list[int]:
         return [watch.number for watch in self.watches if watch.claims(stack)]
 
-    def owners(self) -> dict[int, int]:
-        return {id(array): watch.number for watch in self.watches for array in watch.explains()}
-
     def of_loop(self, loop: int) -> list[SiteWatch]:
         return [self.watches[number] for number in self._by_loop.get(loop, ())]
 
